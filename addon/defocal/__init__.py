@@ -1,0 +1,1 @@
+"""Neural depth of field: render sharp, choose focus and aperture afterwards."""

@@ -1,0 +1,86 @@
+"""OpenEXR files to and from parts, with every channel and attribute."""
+
+import os
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import OpenEXR
+
+from .errors import DefocalError
+from .picture import Part, Window, check_size
+
+_LOSSLESS = {"NO", "RLE", "ZIPS", "ZIP", "PIZ", "ZSTD", "HTJ2K256", "HTJ2K32"}
+
+if not OpenEXR.global_thread_count():
+    OpenEXR.set_global_thread_count(min(os.cpu_count() or 1, 16))
+
+
+def read_headers(path: Path) -> list[dict[str, Any]]:
+    return [part.header for part in _open(path, header_only=True).parts]
+
+
+def read(path: Path) -> list[Part]:
+    headers = read_headers(path)
+    samples = 0
+    for header in headers:
+        if header["type"] in (OpenEXR.deepscanline, OpenEXR.deeptile):
+            raise DefocalError("deep EXR is not supported: flatten it first")
+        if any((c.xSampling, c.ySampling) != (1, 1) for c in header["channels"]):
+            raise DefocalError("subsampled (luminance-chroma) EXR is not supported: save it as RGB")
+        _, _, width, height = _window(header["dataWindow"])
+        samples += width * height * len(header["channels"])
+        check_size(width, height, samples)
+    parts = _open(path, header_only=False).parts
+    if len(parts) != len(headers):  # OpenEXR only warns, and leaves out the part it cannot read
+        raise DefocalError("the file is truncated or damaged")
+    return [
+        Part(
+            header,
+            {name: channel.pixels for name, channel in part.channels.items()},
+            _window(header["dataWindow"]),
+            _window(header["displayWindow"]),
+            header["pixelAspectRatio"],
+        )
+        for header, part in zip(headers, parts, strict=True)
+    ]
+
+
+def write(path: Path, parts: Sequence[Part], compression: str | None = None) -> None:
+    """Each part keeps its compression, unless that would degrade its pixels a second time."""
+    written = []
+    for part in parts:
+        header = {k: v for k, v in part.header.items() if k not in ("channels", "chunkCount")}
+        header["dataWindow"] = _box(part.data_window)
+        header["displayWindow"] = _box(part.display_window)
+        header["pixelAspectRatio"] = float(part.pixel_aspect)
+        method = header.get("compression", OpenEXR.ZIP_COMPRESSION).name.split("_")[0]
+        method = compression or (method if method in _LOSSLESS else "ZIP")
+        header["compression"] = getattr(
+            OpenEXR, f"{method.upper().replace('NONE', 'NO')}_COMPRESSION"
+        )
+        # OpenEXR ignores an array's strides.
+        channels = {name: np.ascontiguousarray(plane) for name, plane in part.channels.items()}
+        written.append(OpenEXR.Part(header, channels, header.get("name", "")))
+    try:
+        OpenEXR.File(written).write(str(path))
+    except (RuntimeError, ValueError) as error:
+        raise DefocalError(f"cannot be written: {error}") from error
+
+
+def _open(path: Path, header_only: bool) -> Any:
+    try:
+        return OpenEXR.File(str(path), separate_channels=True, header_only=header_only)
+    except (RuntimeError, ValueError) as error:
+        raise DefocalError("the file is truncated, damaged or not an EXR") from error
+
+
+def _window(box: Any) -> Window:
+    (left, top), (right, bottom) = (map(int, corner) for corner in box)
+    return Window(left, top, right - left + 1, bottom - top + 1)
+
+
+def _box(window: Window) -> tuple[Any, Any]:
+    x, y, width, height = window
+    return np.array([x, y], np.int32), np.array([x + width - 1, y + height - 1], np.int32)

@@ -1,0 +1,235 @@
+"""Image files as linear premultiplied RGBA with a depth and a lens, and back."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from . import channels, encoding, lens_record
+from .atomic import atomic_path
+from .channels import Channel, Colour
+from .errors import DefocalError
+from .lens import Lens, Pixels
+from .lens_record import LensRecord
+from .picture import Part, Window
+
+StrPath = str | PathLike[str]
+
+SUFFIXES = (".exr", ".png", ".jpg", ".jpeg", ".tif", ".tiff")
+
+
+@dataclass(frozen=True, eq=False)
+class Frame:
+    """One view of one layer of a file. The arrays cover the data window, top row first."""
+
+    rgba: Pixels  # HxWx4, linear, premultiplied
+    depth: Pixels | None  # HxW, as stored: planar Z from Blender; an integer file's is in 0..1
+    record: LensRecord | None
+    data_window: Window
+    display_window: Window
+    pixel_aspect: float
+    colour: Colour
+    depth_channel: Channel | None
+    depth_is_normalised: bool  # Mist, or an integer file: it cannot hold distances
+    path: Path
+    transfer: str  # how the file encodes light: "linear" or "srgb"
+    parts: Sequence[Part] = field(repr=False)  # the whole file
+
+    @property
+    def lens(self) -> Lens | None:
+        return self.record.lens if self.record else None
+
+    @property
+    def defocused(self) -> bool:
+        """Whether the file says that this layer already has depth of field."""
+        return self.record is not None and self.record.is_defocused(self.colour.layer)
+
+
+def read_frame(
+    path: StrPath,
+    *,
+    layer: str | None = None,
+    depth_file: StrPath | None = None,
+    depth_channel: str | None = None,
+    transfer: str | None = None,
+) -> Frame:
+    """Read an EXR, PNG, JPEG or TIFF; of a stereo file, the default view."""
+    return next(read_views(path, layer, depth_file, depth_channel, transfer))
+
+
+def read_views(
+    path: StrPath,
+    layer: str | None = None,
+    depth_file: StrPath | None = None,
+    depth_channel: str | None = None,
+    transfer: str | None = None,
+) -> Iterator[Frame]:
+    """A frame for each stereo view of a file, which is read once."""
+    path = Path(path)
+    parts = read_parts(path)
+    depth_parts = parts if depth_file is None else read_parts(Path(depth_file))
+    views = channels.channels_by_view(parts)
+    for found in views.values():
+        with naming(path):
+            record = lens_record.from_header(_attributes(parts))
+            colour = channels.choose_colour(
+                found, layer, record.is_defocused if record else lambda _: False
+            )
+            part = parts[colour.rgb[0].part]
+            curve = transfer or encoding.usual_transfer(part, colour)
+            rgba = encoding.decode(part, colour, curve)
+        with naming(depth_file or path):
+            if depth_file is None:
+                chosen = channels.choose_depth(found, colour, depth_channel)
+            else:
+                chosen = _choose_in_depth_file(depth_parts, colour, depth_channel, len(views) > 1)
+                beside = lens_record.from_header(_attributes(depth_parts))
+                # What that file says of its own layers does not hold for this one's.
+                record = record or (beside and LensRecord(beside.lens))
+            depth, normalised, aspect = None, False, part.pixel_aspect
+            if chosen is not None:
+                source = depth_parts[chosen.part]
+                depth = _depth_over(part, source, chosen)
+                stored = source.channels[chosen.name].dtype
+                normalised = channels.is_mist(chosen) or stored in (np.uint8, np.uint16)
+                # Blender leaves the pixel aspect out of its JPEG and TIFF files.
+                aspect = source.pixel_aspect if aspect == 1 else aspect
+        yield Frame(
+            rgba=rgba,
+            depth=depth,
+            record=record,
+            data_window=part.data_window,
+            display_window=part.display_window,
+            pixel_aspect=aspect,
+            colour=colour,
+            depth_channel=chosen,
+            depth_is_normalised=normalised,
+            path=path,
+            transfer=curve,
+            parts=parts,
+        )
+
+
+def write_image(
+    path: StrPath,
+    pixels: NDArray[Any] | Mapping[str, NDArray[Any]],
+    *,
+    record: LensRecord | None = None,
+    depth: Pixels | None = None,
+    bits: int | None = None,
+) -> None:
+    """Write a fresh file atomically, in the format that its suffix names.
+
+    `pixels` is HxW grey, HxWx3 or premultiplied HxWx4, or for an EXR `{channel name: HxW}`. Floats
+    are linear light, which PNG, JPEG and integer TIFF get as sRGB; uint8 and uint16 are stored as
+    they are. `bits` is 16 or 32 (default) for EXR, 8 (default) or 16 for PNG and TIFF, or 32 for a
+    float TIFF. `depth` becomes an EXR's `Z`, always in 32 bits.
+    """
+    path = Path(path)
+    with naming(path):
+        if isinstance(pixels, Mapping):
+            planes = dict(pixels)
+        else:
+            stack = np.atleast_3d(pixels)
+            if stack.ndim != 3 or stack.shape[2] > 4:
+                raise DefocalError(f"pixels must be HxW, HxWx3 or HxWx4, not {pixels.shape}")
+            names = ("Y", "YA", "RGB", "RGBA")[stack.shape[2] - 1]
+            planes = {name: stack[..., i] for i, name in enumerate(names)}
+        if is_exr(path):
+            kind = np.float16 if bits == 16 else np.float32
+            planes = {name: encoding.to_stored(plane, kind) for name, plane in planes.items()}
+            if depth is not None:
+                planes["Z"] = depth.astype(np.float32, copy=False)
+        elif depth is not None or isinstance(pixels, Mapping):
+            raise DefocalError("only an EXR can hold depth or named channels")
+        elif pixels.dtype.kind == "f":
+            planes = encoding.encode_for(path, planes, bits or 8)
+    height, width = next(iter(planes.values())).shape
+    window = Window(0, 0, width, height)
+    header = {lens_record.ATTRIBUTE: record.to_text()} if record else {}
+    write_parts(path, [Part(header, planes, window, window)])
+
+
+def read_parts(path: Path) -> list[Part]:
+    with naming(path):
+        if not path.is_file():
+            raise DefocalError("is a folder, not an image" if path.is_dir() else "no such file")
+        return _codec(path).read(path)
+
+
+def write_parts(path: Path, parts: Sequence[Part], compression: str | None = None) -> None:
+    with naming(path), atomic_path(path) as partial:
+        _codec(path).write(partial, parts, compression)
+
+
+def is_exr(path: Path) -> bool:
+    """Whether the suffix names EXR rather than another format that Defocal knows."""
+    if path.suffix.lower() not in SUFFIXES:
+        raise DefocalError(f"the name must end in one of {' '.join(SUFFIXES)}")
+    return path.suffix.lower() == ".exr"
+
+
+@contextmanager
+def naming(path: StrPath) -> Iterator[None]:
+    """Put the file's name before the message of any DefocalError."""
+    try:
+        yield
+    except DefocalError as error:
+        raise DefocalError(f"{path}: {error}") from error
+
+
+def _codec(path: Path) -> Any:
+    # Imported here so that each library is needed, and paid for, only with its own formats.
+    if is_exr(path):
+        from . import exr
+
+        return exr
+    from . import raster
+
+    return raster
+
+
+def _attributes(parts: Sequence[Part]) -> dict[str, Any]:
+    return {name: value for part in reversed(parts) for name, value in part.header.items()}
+
+
+def _choose_in_depth_file(
+    parts: Sequence[Part], colour: Colour, wanted: str | None, stereo: bool
+) -> Channel:
+    views = channels.channels_by_view(parts)
+    view = colour.rgb[0].view
+    if stereo and view not in views:
+        raise DefocalError(f"has no depth for the view {view!r}")
+    found = views.get(view) or next(iter(views.values()))
+    # Channel equality would take a lone R in the depth file for the picture's own.
+    elsewhere = replace(colour.rgb[0], part=-1)
+    chosen = channels.choose_depth(found, replace(colour, rgb=(elsewhere,) * 3), wanted)
+    if chosen is not None:
+        return chosen
+    first, *others = channels.sole_layer(found) or [None]
+    if first is None:
+        raise channels.missing_depth(found)
+    values = parts[first.part].channels[first.name]
+    for other in filter(None, others):
+        plane = parts[other.part].channels[other.name]
+        if plane.any() and not np.array_equal(plane, values, equal_nan=True):
+            raise DefocalError("holds a colour picture; name the depth with --depth-channel")
+    return first
+
+
+def _depth_over(part: Part, source: Part, channel: Channel) -> Pixels:
+    """The depth channel on the colour's data window. Where it has no pixels, it is empty: 0."""
+    size, depth_size = part.display_window[2:], source.display_window[2:]
+    if size != depth_size:
+        raise DefocalError("the depth is {}x{} but the picture is {}x{}".format(*depth_size, *size))
+    depth = encoding.to_float(source.channels[channel.name])
+    window = source.data_window._replace(
+        x=source.data_window.x - source.display_window.x + part.display_window.x,
+        y=source.data_window.y - source.display_window.y + part.display_window.y,
+    )
+    return window.moved(depth, part.data_window)

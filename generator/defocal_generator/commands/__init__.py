@@ -1,0 +1,1 @@
+"""The sub-commands that need Blender or its datasets."""

@@ -1,0 +1,1 @@
+"""Procedural scenes as plain data. Nothing here imports bpy."""

@@ -1,0 +1,52 @@
+"""The aperture's shape as the small image that models take."""
+
+import numpy as np
+
+from .errors import DefocalError
+from .lens import Aperture, Pixels
+
+APERTURE_SIZE = 128  # pixels a side
+
+
+def aperture_extent(aperture: Aperture) -> float:
+    """The bokeh's longer half-axis, in blur radii."""
+    return max(1.0, 1 / aperture.ratio)
+
+
+def aperture_image(aperture: Aperture) -> Pixels:
+    """A far point's bokeh, top row first, over a square of half-side `aperture_extent`."""
+    stretch = aperture_extent(aperture) * aperture.ratio, aperture_extent(aperture)
+    shape = _polygon(aperture) if aperture.image is None else _transmission(aperture.image)
+    rows, columns = _resampling(shape.shape[0], stretch[1]), _resampling(shape.shape[1], stretch[0])
+    image = rows @ shape @ columns.T
+    return (image / image.max()).astype(np.float32)
+
+
+def _polygon(aperture: Aperture) -> Pixels:
+    side = (np.arange(APERTURE_SIZE) + 0.5) * 2 / APERTURE_SIZE - 1
+    x, y = side[None, :], -side[:, None]
+    if aperture.blades < 3:
+        inside = 1 - np.hypot(x, y)
+    else:
+        # Cycles puts a corner of the lens at `rotation`; a far point shows the lens turned 180°.
+        corners = np.radians(aperture.rotation) + np.pi * CORNER
+        normals = corners + (np.arange(aperture.blades) + 0.5) * 2 * np.pi / aperture.blades
+        outwards = np.max([x * np.cos(angle) + y * np.sin(angle) for angle in normals], axis=0)
+        inside = np.cos(np.pi / aperture.blades) - outwards
+    return np.clip(inside * APERTURE_SIZE / 2 + 0.5, 0, 1)
+
+
+CORNER = 0
+
+
+def _transmission(image: Pixels) -> Pixels:
+    if image.ndim != 2 or not np.isfinite(image).all() or not (image > 0).any():
+        raise DefocalError("the aperture image must be one finite channel that is not all black")
+    return np.maximum(image, 0)
+
+
+def _resampling(count: int, squeeze: float) -> Pixels:
+    """The overlap of `count` cells, squeezed about the centre, with each pixel of the image."""
+    cells = np.linspace(-1, 1, count + 1) / squeeze
+    pixels = np.linspace(-1, 1, APERTURE_SIZE + 1)[:, None]
+    return np.maximum(np.minimum(cells[1:], pixels[1:]) - np.maximum(cells[:-1], pixels[:-1]), 0)

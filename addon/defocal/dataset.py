@@ -8,9 +8,11 @@ from typing import Any
 from .errors import DefocalError
 from .lens import Lens
 
+FORMAT = "defocal-dataset"
 FORMAT_VERSION = 1
 MANIFEST = "manifest.json"
 SCENE_RECORD = "scene.json"  # written last, so it marks a finished scene
+PINHOLE = "pinhole.exr"
 SPLITS = ("train", "validation", "test")
 
 
@@ -45,13 +47,15 @@ def read_pairs(folder: Path | str) -> list[Pair]:
 
 def read_manifest(folder: Path) -> dict[str, Any]:
     manifest = read_record(folder / MANIFEST)
-    if manifest.get("format") != "defocal-dataset":
+    if manifest.get("format") != FORMAT:
         raise DefocalError(f"{folder / MANIFEST} is not the manifest of a Defocal dataset")
     if manifest.get("version") != FORMAT_VERSION:
         raise DefocalError(
             f"{folder} has dataset format {manifest.get('version')}, and this Defocal reads "
             f"{FORMAT_VERSION}: upgrade Defocal"
         )
+    if not isinstance(manifest.get("settings"), dict):
+        raise DefocalError(f"{folder / MANIFEST} is damaged: it has no settings")
     return manifest
 
 
@@ -59,8 +63,16 @@ def scene_folder(folder: Path, index: int) -> Path:
     return folder / f"{index:06d}"
 
 
+def truth_path(scene: Path, number: int) -> Path:
+    return scene / f"truth-{number}.exr"
+
+
+def is_finished(folder: Path, index: int) -> bool:
+    return (scene_folder(folder, index) / SCENE_RECORD).exists()
+
+
 def finished_scenes(folder: Path) -> list[Path]:
-    return sorted(record.parent for record in folder.glob(f"[0-9]*/{SCENE_RECORD}"))
+    return sorted(record.parent for record in folder.glob(f"{'[0-9]' * 6}/{SCENE_RECORD}"))
 
 
 def scene_pairs(scene: Path) -> list[Pair]:
@@ -70,8 +82,8 @@ def scene_pairs(scene: Path) -> list[Pair]:
             Pair(
                 f"{scene.name}-{number}",
                 record["split"],
-                scene / "pinhole.exr",
-                scene / f"truth-{number}.exr",
+                scene / PINHOLE,
+                truth_path(scene, number),
                 Lens(**lens),
                 record["family"],
             )
@@ -93,9 +105,10 @@ def read_record(path: Path) -> dict[str, Any]:
 
 def _loose_pair(path: Path) -> Pair:
     name = path.name.removesuffix(".lens.json")
+    fields = read_record(path)
     try:
-        lens = Lens(**read_record(path))
-    except TypeError as error:
+        lens = Lens(**fields)
+    except (TypeError, DefocalError) as error:
         raise DefocalError(f"{path} does not describe a lens: {error}") from error
     pinhole, truth = (path.with_name(f"{name}.{kind}.exr") for kind in ("pinhole", "truth"))
     return Pair(name, "test", pinhole, truth, lens)

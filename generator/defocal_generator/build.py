@@ -1,30 +1,44 @@
 """Turns a stage into Blender's current scene."""
 
+from pathlib import Path
 from typing import Any
 
 import bpy
 import numpy as np
 from mathutils import Vector
 
+from .props import place_props
 from .scenes.meshes import Mesh
 from .scenes.stage import SENSOR_WIDTH, Material, Stage, View
 from .shaders import build_material, build_world
 
 
+def studio_hdris() -> tuple[Path, ...]:
+    """The CC0 HDRIs that ship with Blender."""
+    folder = bpy.utils.system_resource("DATAFILES", path="studiolights/world")
+    return tuple(sorted(Path(folder).glob("*.exr")))
+
+
 def build_scene(stage: Stage, lit: bool) -> None:
     """Replace whatever is there. Removing the data is much faster than resetting Blender."""
     data, scene = bpy.data, bpy.context.scene
-    kinds = data.objects, data.meshes, data.materials, data.images, data.worlds, data.cameras
-    data.batch_remove([block for kind in (*kinds, data.lights) for block in kind])
+    data.batch_remove([*data.objects, *data.collections, *data.worlds])
+    data.orphans_purge(do_recursive=True)
     scene.world = build_world(stage.sky, lit)
     scene.render.film_transparent = stage.transparent
     scene.camera = _camera(stage.view)
+    # Enough light for a scene of a few things, at a fraction of the cost of Blender's defaults.
+    cycles = scene.cycles
+    cycles.caustics_reflective = cycles.caustics_refractive = cycles.use_light_tree = False
+    cycles.max_bounces = 8 if lit else 0
+    cycles.diffuse_bounces, cycles.glossy_bounces, cycles.transmission_bounces = 1, 3, 8
     _join("Set", [part for part in stage.parts if part[1].kind != "light"], stage, lit)
     if stage.has_small_lights:
         bulbs = _join(
             "Bulbs", [part for part in stage.parts if part[1].kind == "light"], stage, lit
         )
         bulbs.visible_diffuse = False  # as a source of light they would add only fireflies
+    place_props(stage, lit)
     if lit and stage.sky.sunlight:
         sun = _link("Sun", data.lights.new("Sun", "SUN"))
         sun.data.energy, sun.data.angle = stage.sky.sunlight, 0.1

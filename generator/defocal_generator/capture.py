@@ -1,17 +1,19 @@
 """Renders the current scene through a pinhole or a thin lens."""
 
 import math
-import tempfile
 from dataclasses import dataclass
 from pathlib import Path
 
 import bpy
 import numpy as np
 
+from defocal.errors import DefocalError
 from defocal.lens import Lens
 
 from .exr import read_channels
 from .scenes.meshes import Array
+
+GPU_BACKENDS = ("OPTIX", "CUDA", "HIP", "METAL", "ONEAPI")
 
 
 @dataclass(frozen=True)
@@ -40,29 +42,51 @@ def configure(size: tuple[int, int], lit: bool, threads: int) -> None:
     cycles.sample_clamp_direct = 0
     cycles.use_denoising = lit
     cycles.denoising_prefilter = "ACCURATE"
-    cycles.caustics_reflective = cycles.caustics_refractive = False
-    cycles.max_bounces = 8 if lit else 0
-    cycles.diffuse_bounces, cycles.glossy_bounces, cycles.transmission_bounces = 1, 3, 8
-    cycles.use_light_tree = False
     layer = bpy.context.view_layer
     layer.use_pass_z = layer.use_pass_mist = True
+
+
+def use_device(device: str, worker: int, workers: int) -> str:
+    """Select Cycles' GPUs, shared out among the workers, or else the CPU. Returns their names."""
+    preferences = bpy.context.preferences.addons["cycles"].preferences
+    built = {kind for kind, *_ in preferences.get_device_types(bpy.context)}
+    for backend in GPU_BACKENDS if device != "cpu" else ():
+        found = preferences.get_devices_for_type(backend) if backend in built else []
+        if gpus := [each for each in found if each.type == backend]:
+            mine = gpus[worker % len(gpus) :: workers]
+            preferences.compute_device_type = backend
+            for each in found:
+                each.use = each in mine
+            bpy.context.scene.cycles.device = "GPU"
+            return ", ".join(f"{each.name} ({backend})" for each in mine)
+    if device == "gpu":
+        raise DefocalError("Cycles finds no GPU here: use --device cpu")
+    bpy.context.scene.cycles.device = "CPU"
+    return "the CPU"
+
+
+def set_lens(lens: Lens | None) -> None:
+    dof = bpy.context.scene.camera.data.dof
+    dof.use_dof = lens is not None
+    if lens is not None:
+        dof.focus_distance, dof.aperture_fstop = lens.focus_distance, lens.f_stop
+        dof.aperture_blades, dof.aperture_ratio = lens.blades, lens.ratio
+        dof.aperture_rotation = math.radians(lens.rotation)
 
 
 def capture(lens: Lens | None, samples: int, seed: int) -> Capture:
     """Render through `lens`, or through a pinhole if it is None."""
     scene = bpy.context.scene
     scene.cycles.samples, scene.cycles.seed = samples, seed
-    dof = scene.camera.data.dof
-    dof.use_dof = lens is not None
-    if lens is not None:
-        dof.focus_distance, dof.aperture_fstop = lens.focus_distance, lens.f_stop
-        dof.aperture_blades, dof.aperture_ratio = lens.blades, lens.ratio
-        dof.aperture_rotation = math.radians(lens.rotation)
+    set_lens(lens)
     scene.update_tag()  # or persistent data keeps the last render's samples and seed
     bpy.ops.render.render()
-    with tempfile.TemporaryDirectory() as folder:
-        path = Path(folder) / "passes.exr"
+    path = Path(bpy.app.tempdir) / "passes.exr"
+    try:
         bpy.data.images["Render Result"].save_render(str(path))
-        passes = {".".join(name.split(".")[-2:]): c for name, c in read_channels(path).items()}
+    except RuntimeError as error:
+        raise OSError(f"cannot write {path}: {error}") from error
+    passes = {".".join(name.split(".")[-2:]): c for name, c in read_channels(path).items()}
+    path.unlink()
     rgba = np.dstack([passes[f"Combined.{channel}"] for channel in "RGBA"])
     return Capture(rgba, passes["Depth.Z"], passes["Mist.Z"])

@@ -1,4 +1,4 @@
-"""Image files through the OpenImageIO that Blender bundles, so that nothing need be installed."""
+"""EXR files through OpenImageIO: a bare Blender has that, and lacks what `defocal.exr` uses."""
 
 from collections.abc import Mapping
 from pathlib import Path
@@ -11,7 +11,7 @@ from defocal.errors import DefocalError
 
 from .scenes.meshes import Array
 
-bpy.utils.expose_bundled_modules()
+bpy.utils.expose_bundled_modules()  # the bpy wheel hides them
 
 import OpenImageIO as oiio  # noqa: E402
 
@@ -51,4 +51,4 @@ def write_channels(
             raise OSError(f"cannot write {path}: {file.geterror()}")
 
 
-_TYPES = {"float32": "float", "float16": "half", "uint8": "uint8"}
+_TYPES = {"float32": "float", "float16": "half"}

@@ -36,13 +36,26 @@ def random_lens(rng: Generator, camera: Lens, depth: Array, blur: float, first: 
     return opened_to(lens, depth, blur * (1 if first else rng.uniform(0.4, 1)))
 
 
+def focal_stack(lens: Lens, depth: Array, blur: float, count: int) -> list[Lens]:
+    """One aperture, focused from near to far in equal steps of blur radius."""
+    inverse = inverse_depth(depth)
+    near, far = np.quantile(np.maximum(inverse, 0.01 / lens.focus_distance), [0.98, 0.02])
+    stack = [replace(lens, focus_distance=float(1 / f)) for f in np.linspace(near, far, count)]
+    f_stop = max(opened_to(end, depth, blur).f_stop for end in (stack[0], stack[-1]))
+    return [replace(each, f_stop=f_stop) for each in stack]
+
+
 def opened_to(lens: Lens, depth: Array, blur: float) -> Lens:
     """`lens` at the f-stop that blurs all but a few stray pixels by at most `blur` pixels."""
     width = depth.shape[1]
     radius = np.quantile(abs(lens.blur_radius(depth, width)), 0.995)
     # A nearly flat view would otherwise get an aperture as wide as the scene.
-    of_sky = lens.blur_radius(np.full(1, np.inf, np.float32), width)[0]
-    return replace(lens, f_stop=lens.f_stop * float(max(radius, of_sky / 3)) / blur)
+    radius = max(float(radius), sky_radius(lens, width) / 3)
+    return replace(lens, f_stop=lens.f_stop * radius / blur)
+
+
+def sky_radius(lens: Lens, width: int) -> float:
+    return float(lens.blur_radius(np.full(1, np.inf, np.float32), width)[0])
 
 
 _BLADE_SHARES = [0.05, 0.05, 0.22, 0.3, 0.18, 0.2]

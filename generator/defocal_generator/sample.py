@@ -1,76 +1,135 @@
 """Renders one scene of a dataset. It depends on the settings and its index alone."""
 
-import json
-from dataclasses import asdict
+from dataclasses import asdict, dataclass
 from pathlib import Path
 
 import bpy
 import numpy as np
+from numpy.random import Generator
 
 from defocal import dataset, lens_record
-from defocal.atomic import atomic_path
+from defocal.atomic import PARTIAL_PREFIX, atomic_path
+from defocal.encoding import to_stored
+from defocal.errors import DefocalError
 from defocal.lens import Lens
 
-from . import exr, lenses
-from .build import build_scene
-from .capture import capture, configure
-from .scenes.assets import Assets
+from . import chowdhury, exr, lenses
+from .build import build_scene, studio_hdris
+from .capture import capture, configure, set_lens
+from .manifest import write_record
+from .own_scene import OwnScene
+from .scenes.assets import Assets, find_files
 from .scenes.families import compose
 from .scenes.meshes import Array
-from .settings import Settings
+from .settings import HOLMSTROM_LENS, Settings
 
 SMALL_LIGHT_SAMPLES = 4  # times as many, since few of a bokeh's rays hit its light
 MIST_RANGE = 16  # subject distances
 
 
-def render_sample(folder: Path, index: int, settings: Settings, threads: int) -> None:
-    scenery, optics, noise = map(
-        np.random.default_rng, np.random.SeedSequence([settings.seed, index]).spawn(3)
-    )
-    hdris = Path(bpy.utils.system_resource("DATAFILES", path="studiolights/world"))
-    assets = Assets(tuple(sorted(hdris.glob("*.exr"))))
-    family = settings.families[scenery.integers(len(settings.families))]
-    blur = lenses.largest_blur(scenery, settings.size[0])
-    stage = compose(scenery, family, settings.size, blur, assets)
-    build_scene(stage, settings.lit)
-    configure(settings.size, settings.lit, threads)
-    mist = bpy.context.scene.world.mist_settings
-    mist.start, mist.depth, mist.falloff = 0, MIST_RANGE * stage.view.distance, "LINEAR"
-    camera = Lens(stage.view.focal_length, 1, stage.view.distance)
-    boost = SMALL_LIGHT_SAMPLES if stage.has_small_lights else 1
-    seed = int(noise.integers(2**30))
-    pinhole = capture(None, settings.pinhole_samples, seed)
-    gain = _exposure(pinhole.rgba) * np.exp(noise.normal(0, 0.2)) * stage.sky.brightness**0.5
-    chosen = [
-        lenses.random_lens(optics, camera, pinhole.depth, blur, first=number == 0)
-        for number in range(settings.lenses)
-    ]
-    scene = dataset.scene_folder(folder, index)
-    passes = {"Z": pinhole.depth} | ({"mist": pinhole.mist} if settings.mist else {})
-    exr.write_channels(
-        scene / "pinhole.exr", _colour(pinhole.rgba, gain) | passes, _header(chosen[0])
-    )
-    for number, lens in enumerate(chosen):
-        truth = capture(lens, settings.samples * boost, seed + 1 + number)
-        header = _header(lens, lens_record.EVERY_LAYER)
-        exr.write_channels(scene / f"truth-{number}.exr", _colour(truth.rgba, gain), header)
-    record = {
-        "seed": settings.seed,
-        "index": index,
-        "split": settings.split(index),
-        "family": family,
-        "lenses": [asdict(lens) for lens in chosen],
-        "camera_to_world": np.array(bpy.context.scene.camera.matrix_world).tolist(),
-        "exposure": float(gain),
-        "mist_range": mist.depth,
-        "pinhole_samples": settings.pinhole_samples,
-        "truth_samples": settings.samples * boost,
-        "cycles_seed": seed,
-        "denoised": settings.lit,
-        "blender": bpy.app.version_string,
-    }
-    with atomic_path(scene / dataset.SCENE_RECORD) as partial:
-        partial.write_text(json.dumps(record, indent=1))
+@dataclass(frozen=True)
+class Shot:
+    """What is known of the scene that stands ready in Blender."""
+
+    family: str
+    camera: Lens  # focused on the subject
+    blur: float  # the largest radius wanted, in pixels
+    samples: int  # for the truth
+    brightness: float = 1.0
+
+
+class Sampler:
+    def __init__(self, settings: Settings, threads: int) -> None:
+        self.settings = settings
+        self.own_scene = OwnScene(Path(settings.blend)) if settings.blend else None
+        self.assets = Assets(
+            studio_hdris() + find_files("hdris", settings.hdris),
+            find_files("models", settings.models),
+            find_files("textures", settings.textures),
+        )
+        configure(settings.size, settings.lit, threads)
+
+    def randomness(self, index: int) -> list[Generator]:
+        """Separate streams for scenery, lenses and noise: more lenses leave the scene as it is."""
+        seeds = np.random.SeedSequence([self.settings.seed, index]).spawn(3)
+        return [np.random.default_rng(seed) for seed in seeds]
+
+    def set_up(self, rng: Generator) -> Shot:
+        settings, width = self.settings, self.settings.size[0]
+        family = settings.families[rng.integers(len(settings.families))]
+        blur = lenses.largest_blur(rng, width)
+        fixed = HOLMSTROM_LENS if settings.preset == "holmstrom" else None
+        if fixed:
+            blur = 2 * lenses.sky_radius(fixed, width)
+        elif settings.preset == "chowdhury":
+            blur = chowdhury.BLUR_RADIUS
+        if self.own_scene:
+            return Shot("blend", self.own_scene.aim(rng, fixed), blur, settings.samples)
+        camera = (fixed.focal_length, fixed.focus_distance) if fixed else None
+        stage = compose(rng, family, settings.size, blur, self.assets, camera)
+        stage.transparent &= settings.preset is None  # neither thesis has alpha
+        build_scene(stage, settings.lit)
+        samples = settings.samples * (SMALL_LIGHT_SAMPLES if stage.has_small_lights else 1)
+        lens = Lens(stage.view.focal_length, 1, stage.view.distance)
+        return Shot(family, lens, blur, samples, stage.sky.brightness)
+
+    def choose_lenses(self, rng: Generator, shot: Shot, depth: Array) -> list[Lens]:
+        settings = self.settings
+        if settings.preset == "holmstrom":
+            return [HOLMSTROM_LENS]
+        if settings.preset == "chowdhury":
+            return [] if settings.gaussian else [chowdhury.lens_for(shot.camera, depth)]
+        chosen = [
+            lenses.random_lens(rng, shot.camera, depth, shot.blur, first=number == 0)
+            for number in range(settings.lenses)
+        ]
+        if settings.focal_stack:
+            return lenses.focal_stack(chosen[0], depth, shot.blur, settings.lenses)
+        return chosen
+
+    def render(self, folder: Path, index: int) -> None:
+        settings, scene = self.settings, dataset.scene_folder(folder, index)
+        for leftover in scene.glob(f"{PARTIAL_PREFIX}*"):
+            leftover.unlink(missing_ok=True)
+        scenery, optics, noise = self.randomness(index)
+        shot = self.set_up(scenery)
+        mist = bpy.context.scene.world.mist_settings
+        mist.start, mist.depth, mist.falloff = 0, MIST_RANGE * shot.camera.focus_distance, "LINEAR"
+        seed = int(noise.integers(2**30))
+        pinhole = capture(None, settings.pinhole_samples, seed)
+        gain = _exposure(pinhole.rgba) * np.exp(noise.normal(0, 0.2)) * shot.brightness**0.5
+        chosen = self.choose_lenses(optics, shot, pinhole.depth)
+        sharp, truth = _exposed(pinhole.rgba, gain), None
+        passes = {"Z": pinhole.depth} | ({"mist": pinhole.mist} if settings.mist else {})
+        header = _header(chosen[0]) if chosen else {}
+        exr.write_channels(scene / dataset.PINHOLE, _halves(sharp) | passes, header)
+        for number, lens in enumerate(chosen):
+            truth = _exposed(capture(lens, shot.samples, seed + 1 + number).rgba, gain)
+            header = _header(lens, lens_record.EVERY_LAYER)
+            exr.write_channels(dataset.truth_path(scene, number), _halves(truth), header)
+        if settings.preset == "chowdhury":
+            chowdhury.write_pictures(scene, sharp, pinhole.depth, truth)
+        if settings.save_blend:
+            set_lens(chosen[0] if chosen else None)
+            _save_blend(scene / "scene.blend")
+        record = {
+            "seed": settings.seed,
+            "index": index,
+            "split": settings.split(index),
+            "family": shot.family,
+            "lenses": [asdict(lens) for lens in chosen],
+            "focal_length": shot.camera.focal_length,
+            "camera_to_world": np.array(bpy.context.scene.camera.matrix_world).tolist(),
+            "frame": bpy.context.scene.frame_current,
+            "exposure": float(gain),
+            "mist_range": mist.depth,
+            "pinhole_samples": settings.pinhole_samples,
+            "truth_samples": shot.samples,
+            "cycles_seed": seed,
+            "denoised": settings.lit,
+            "blender": bpy.app.version_string,
+        }
+        write_record(scene / dataset.SCENE_RECORD, record)
 
 
 def _exposure(rgba: Array) -> float:
@@ -82,10 +141,26 @@ def _exposure(rgba: Array) -> float:
     return float(np.clip(min(np.sqrt(0.18 / middle * 0.55 / bright), 1 / bright), 0.25, 6))
 
 
-def _colour(rgba: Array, gain: float) -> dict[str, Array]:
-    exposed = np.clip(rgba * (gain, gain, gain, 1), -6e4, 6e4).astype(np.float16)
-    return dict(zip("RGBA", np.moveaxis(exposed, -1, 0), strict=True))
+def _exposed(rgba: Array, gain: float) -> Array:
+    if not np.isfinite(rgba).all():
+        raise DefocalError("Cycles gave pixels that are not finite")
+    return rgba * (gain, gain, gain, 1)
+
+
+def _halves(rgba: Array) -> dict[str, Array]:
+    return dict(zip("RGBA", np.moveaxis(to_stored(rgba, np.float16), -1, 0), strict=True))
 
 
 def _header(lens: Lens, *defocused: str) -> dict[str, str]:
     return {lens_record.ATTRIBUTE: lens_record.LensRecord(lens, defocused).to_text()}
+
+
+def _save_blend(path: Path) -> None:
+    for image in bpy.data.images:
+        if image.is_dirty and image.source == "GENERATED":
+            image.pack()
+    with atomic_path(path) as partial:
+        try:
+            bpy.ops.wm.save_as_mainfile(filepath=str(partial), copy=True, compress=True)
+        except RuntimeError as error:
+            raise OSError(f"cannot write {path}: {error}") from error

@@ -2,14 +2,36 @@
 
 import math
 from dataclasses import dataclass
+from typing import Any
+
+from defocal.errors import DefocalError
+from defocal.lens import Lens
 
 from .scenes.families import FAMILIES
+
+SIDES = (16, 16_384)  # pixels
+MAX_SCENES = 1_000_000  # folder names have six digits
+MAX_LENSES = 256
+MAX_SAMPLES = 2**20
+
+HOLMSTROM_LENS = Lens(focal_length=40, f_stop=1.4, focus_distance=2.5)
+# The values that each preset gives to flags left out. Counts are the theses' own.
+PRESETS: dict[str, dict[str, Any]] = {
+    "holmstrom": {
+        "count": 181,
+        "size": (1920, 1080),
+        "lenses": 1,
+        "validation_share": 0.0,
+        "test_share": 23 / 181,
+    },
+    "chowdhury": {"count": 500, "size": (640, 480), "lenses": 1, "gaussian": True},
+}
 
 
 @dataclass(frozen=True)
 class Settings:
     seed: int = 0
-    size: tuple[int, int] = (512, 288)
+    size: tuple[int, int] = (384, 216)
     shading: str = "lit"
     families: tuple[str, ...] = tuple(FAMILIES)
     lenses: int = 2
@@ -27,6 +49,28 @@ class Settings:
     hdris: str | None = None
     blend: str | None = None
 
+    def __post_init__(self) -> None:
+        require_range("--seed", self.seed, 0, 2**63)
+        require_range("each side of --size", min(self.size), *SIDES)
+        require_range("each side of --size", max(self.size), *SIDES)
+        require_range("--lenses", self.lenses, 1, MAX_LENSES)
+        require_range("--samples", self.samples, 1, MAX_SAMPLES)
+        require_range("--pinhole-samples", self.pinhole_samples, 1, MAX_SAMPLES)
+        require_range("--test-share", self.test_share, 0, 1)
+        require_range("--validation-share", self.validation_share, 0, 1)
+        if self.test_share + self.validation_share > 1:
+            raise DefocalError("--test-share and --validation-share add up to more than 1")
+        if self.preset and (self.lenses > 1 or self.focal_stack):
+            raise DefocalError(f"--preset {self.preset} has one lens a scene")
+        if self.focal_stack and self.lenses < 2:
+            raise DefocalError("--focal-stack needs --lenses 2 or more")
+        dressed = self.models or self.textures or self.hdris or self.families != tuple(FAMILIES)
+        if self.blend and (dressed or not self.lit):
+            raise DefocalError(
+                "--blend renders the file as it is, so it cannot take --families, --models, "
+                "--textures, --hdris or --shading emission"
+            )
+
     @property
     def lit(self) -> bool:
         return self.shading == "lit"
@@ -39,6 +83,11 @@ class Settings:
         share = self.validation_share / (1 - self.test_share)
         held_out = _count(index - tests + 1, share) > _count(index - tests, share)
         return "validation" if held_out else "train"
+
+
+def require_range(name: str, value: float, least: float, most: float) -> None:
+    if not least <= value <= most:
+        raise DefocalError(f"{name} must be from {least} to {most}, not {value}")
 
 
 def _count(scenes: int, share: float) -> int:

@@ -17,11 +17,13 @@ VISIBLE_SKY_LIMIT = 30.0
 
 
 class _Graph:
-    def __init__(self, owner: Any, output: str) -> None:
+    def __init__(self, owner: Any, output: str, keep: bool = False) -> None:
         if owner.node_tree is None:
             owner.use_nodes = True
         self.tree = owner.node_tree
-        self.tree.nodes.clear()
+        for node in list(self.tree.nodes):
+            if not keep or node.bl_idname == f"ShaderNode{output}":
+                self.tree.nodes.remove(node)
         self.surface = self.tree.nodes.new(f"ShaderNode{output}").inputs[0]
 
     def node(self, kind: str, inputs: dict[Any, Any] | None = None, **properties: Any) -> Any:
@@ -83,6 +85,18 @@ def build_material(material: Material, stage: Stage, lit: bool) -> Any:
     else:
         graph.finish("BsdfGlass" if material.kind == "glass" else "BsdfAnisotropic", surface)
     return built
+
+
+def make_emissive(imported: Any, stage: Stage) -> None:
+    """Turn a model's own material into its base colour under painted light."""
+    imported.cycles.emission_sampling = "NONE"
+    graph = _Graph(imported, "OutputMaterial", keep=True)
+    colour = imported.diffuse_color[:3]
+    for node in graph.tree.nodes:
+        if node.type == "BSDF_PRINCIPLED":
+            base = node.inputs["Base Color"]
+            colour = base.links[0].from_socket if base.links else base.default_value[:3]
+    graph.finish("Emission", {"Color": _painted_light(graph, colour, Material(np.ones(3)), stage)})
 
 
 def _painted_light(graph: _Graph, colour: Any, material: Material, stage: Stage) -> Any:

@@ -1,10 +1,9 @@
-"""Fills a stage with things. Lengths follow the view, so that strands and lights span few pixels."""
+"""Fills a stage with things. Sizes follow the view, so strands and lights span few pixels."""
 
 from dataclasses import dataclass, field
 
 import numpy as np
 from numpy.random import Generator
-from numpy.typing import ArrayLike
 
 from . import meshes, textures
 from .assets import Assets
@@ -41,8 +40,9 @@ class Dresser:
 
     def textured(self, depth: float = 1.0) -> Material:
         """A material whose texels are about a pixel wide at `depth`."""
-        tile = textures.SIZE * self.view.pixel * depth * float(self.spread(0.4, 2.2))
+        texel = self.view.pixel * depth * float(self.spread(0.4, 2.2))
         image = self.assets.texture(self.rng)
+        tile = len(image) * texel
         if self.chance(0.3):
             return Material(image, tile, "glossy", self.rng.uniform(0.08, 0.5))
         return Material(image, tile)

@@ -131,6 +131,16 @@ def clutter(d: Dresser) -> None:
     d.stage.transparent = d.chance(0.3)
 
 
+def _foreground(d: Dresser) -> None:
+    for depth in d.spread(0.13, 0.4, d.rng.integers(1, 4)):
+        if d.chance(0.4):
+            _branch(d, depth)
+        else:
+            height = d.view.reach * depth * d.rng.uniform(0.8, 1.6)
+            x = d.rng.choice([-1, 1]) * d.rng.uniform(0.4, 1)
+            d.thing(d.view.point(x, -1.1, depth), height)
+
+
 @dataclass(frozen=True)
 class Family:
     dress: Callable[[Dresser], None]
@@ -160,7 +170,11 @@ def compose(
     assets: Assets,
     camera: tuple[float, float] | None = None,
 ) -> Stage:
-    """A random scene of one family. `camera` fixes the focal length and the subject's distance."""
+    """A random scene of one family.
+
+    `camera` fixes the focal length and the subject's distance. Such a lens cannot be opened to suit
+    the scene, so things are put close to it instead.
+    """
     family = FAMILIES[name]
     focal_length, distance = camera or np.exp(rng.uniform(*np.log([(35, 135), family.distance]).T))
     pitch = np.radians(1 + (family.pitch - 1) * rng.random() ** 1.5)
@@ -174,5 +188,8 @@ def compose(
         sunlight=brightness * rng.uniform(1, 4) * (rng.random() < 0.4),
     )
     stage = Stage(name, view, sky)
-    family.dress(Dresser(rng, stage, blur, assets))
+    dresser = Dresser(rng, stage, blur, assets)
+    family.dress(dresser)
+    if camera:
+        _foreground(dresser)
     return stage

@@ -1,0 +1,69 @@
+"""The synthetic defocus of Chowdhury (2018), section 2.1: one Gaussian for each of 256 labels."""
+
+import math
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..errors import DefocalError
+from ..lens import Pixels
+
+LABELS = 256
+# In pixels, from D. Emerson's DfD-Net: sigma = 0.32 + 0.01 * (256 - label).
+SIGMA_RANGE = (0.33, 2.88)
+
+
+def label_sigmas(sigma_range: tuple[float, float] = SIGMA_RANGE) -> NDArray[np.float64]:
+    """Each label's sigma. Label 255 is the nearest and sharpest."""
+    least, most = sigma_range
+    if not 0 < least < most < math.inf:
+        raise DefocalError(f"sigma needs 0 < MIN < MAX, not {least} and {most}")
+    return np.linspace(most, least, LABELS)
+
+
+def gaussian_blur(image: NDArray[Any], sigma: float | NDArray[Any]) -> Pixels:
+    """Blur HxW or HxWxC `image` by one sigma, or take each pixel from the blur by its own (HxW).
+
+    The kernel is a sampled Gaussian, normalised, out to four of the largest sigma. Borders mirror.
+    """
+    sigmas = np.asarray(sigma, np.float32)
+    reach = math.ceil(4 * float(sigmas.max()))
+    height, width = image.shape[:2]
+    margins = [(0, 0)] * (image.ndim - 2) + [(reach, reach)] * 2
+    planes = np.moveaxis(image, (0, 1), (-2, -1)).astype(np.float32)
+    padded = np.pad(planes, margins, "reflect")
+    weights = np.exp(-0.5 * np.divide.outer(np.arange(reach + 1, dtype="f4"), sigmas) ** 2)
+    weights /= 2 * weights.sum(0) - weights[0]
+    weights[weights < 1e-12] = 0  # denormal products are slow
+
+    def rows(source: Pixels, step: int) -> Pixels:
+        below = source[..., reach + step : reach + step + height, :]
+        return below + source[..., reach - step : reach - step + height, :] if step else below
+
+    def across(source: Pixels) -> Pixels:
+        total = weights[0] * source[..., reach : reach + width]
+        for step in range(1, reach + 1):
+            left, right = reach - step, reach + step
+            total += weights[step] * (
+                source[..., left : left + width] + source[..., right : right + width]
+            )
+        return total
+
+    steps = range(reach + 1)
+    if sigmas.ndim:  # the kernel belongs to the output pixel, so the two passes do not separate
+        blurred = np.asarray(sum(weights[step] * across(rows(padded, step)) for step in steps))
+    else:
+        blurred = across(np.asarray(sum(weights[step] * rows(padded, step) for step in steps)))
+    return np.ascontiguousarray(np.moveaxis(blurred, (-2, -1), (0, 1)))
+
+
+def defocus_by_label(
+    image: NDArray[np.uint8],
+    labels: NDArray[np.uint8],
+    sigma_range: tuple[float, float] = SIGMA_RANGE,
+) -> NDArray[np.uint8]:
+    """The thesis's defocused image. As there, the 8-bit values are blurred, not linear light."""
+    if labels.shape != image.shape[:2]:
+        raise DefocalError(f"labels of {labels.shape} do not fit an image of {image.shape[:2]}")
+    return np.rint(gaussian_blur(image, label_sigmas(sigma_range)[labels])).astype(np.uint8)

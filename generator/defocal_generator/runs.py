@@ -1,0 +1,86 @@
+"""Renders a dataset's missing scenes on this computer's workers."""
+
+import os
+import sys
+from collections import deque
+from collections.abc import Sequence
+from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
+from dataclasses import replace
+from importlib.util import find_spec
+from pathlib import Path
+
+from defocal import dataset
+from defocal.errors import DefocalError
+
+from . import manifest
+from .progress import Progress
+from .settings import Settings
+from .worker import Machine, SceneError, Worker
+
+FAILURE_LOG = "failure.log"
+
+
+def render_scenes(
+    folder: Path, settings: Settings, indices: Sequence[int], machine: Machine
+) -> None:
+    """Scenes that fail are passed over and reported at the end; the next run tries them again."""
+    if find_spec("bpy") is None:
+        raise ModuleNotFoundError("No module named 'bpy'", name="bpy")
+    wanted = manifest.describe(settings)
+    manifest.check(folder, wanted)
+    missing = deque(index for index in indices if not dataset.is_finished(folder, index))
+    if machine.workers > 1 and not machine.threads:
+        machine = replace(machine, threads=max(1, _cores() // machine.workers))
+    workers = [Worker(folder, settings, machine, n) for n in range(machine.workers)][: len(missing)]
+    done, failed = len(indices) - len(missing), []
+    with ThreadPoolExecutor(machine.workers) as pool:
+        try:
+            # Settings that Blender refuses must not leave a manifest that binds the folder to them.
+            devices = dict.fromkeys(pool.map(Worker.start, workers))
+            manifest.claim(folder, wanted)
+            if devices:
+                print(f"Rendering on {', '.join(devices)}", flush=True)
+            progress = Progress(done, len(indices))
+            idle, busy = list(workers), dict[Future[None], tuple[Worker, int]]()
+            while missing or busy:
+                while missing and idle:
+                    manifest.check(folder, wanted)  # another run may have claimed it as we did
+                    worker, index = idle.pop(), missing.popleft()
+                    busy[pool.submit(worker.render, index)] = worker, index
+                for future in wait(busy, return_when=FIRST_COMPLETED).done:
+                    worker, index = busy.pop(future)
+                    if _succeeded(future, worker, dataset.scene_folder(folder, index)):
+                        done += 1
+                        progress.show(done)
+                    else:
+                        failed.append(index)
+                    idle.append(worker)
+        finally:
+            for worker in workers:
+                worker.hang_up()
+            pool.shutdown()
+            for worker in workers:
+                worker.stop()
+    if failed:
+        log = dataset.scene_folder(folder, min(failed)) / FAILURE_LOG
+        raise DefocalError(
+            f"{len(failed)} of {len(indices)} scenes failed (see {log}); "
+            "the same command tries them again"
+        )
+
+
+def _succeeded(future: Future[None], worker: Worker, scene: Path) -> bool:
+    try:
+        future.result()
+    except SceneError as error:
+        print(f"scene {scene.name} failed: {error}", file=sys.stderr, flush=True)
+        scene.mkdir(exist_ok=True)
+        (scene / FAILURE_LOG).write_text(f"{''.join(worker.log)}\n{error}\n", encoding="utf-8")
+        return False
+    (scene / FAILURE_LOG).unlink(missing_ok=True)
+    return True
+
+
+def _cores() -> int:
+    """Those that this process may use: a Slurm job gets only some of its node's."""
+    return len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1

@@ -1,1 +1,47 @@
 """Neural depth of field: render sharp, choose focus and aperture afterwards."""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from .api import defocus, defocus_frame
+    from .errors import DefocalError
+    from .frames import Frame, read_frame, write_image
+    from .inference import Model
+    from .lens import Lens
+    from .output import write_frame
+
+__all__ = [
+    "DefocalError",
+    "Frame",
+    "Lens",
+    "Model",
+    "defocus",
+    "defocus_frame",
+    "read_frame",
+    "write_frame",
+    "write_image",
+]
+
+# Loaded on first use: a bare Blender imports this package and has only numpy.
+_MODULES = {
+    "DefocalError": "errors",
+    "Frame": "frames",
+    "Lens": "lens",
+    "Model": "inference",
+    "defocus": "api",
+    "defocus_frame": "api",
+    "read_frame": "frames",
+    "write_frame": "output",
+    "write_image": "frames",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _MODULES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(importlib.import_module(f".{_MODULES[name]}", __name__), name)
+
+
+def __dir__() -> list[str]:
+    return sorted({*globals(), *__all__})

@@ -48,6 +48,7 @@ def channels_by_view(parts: Sequence[Part]) -> dict[str, list[Channel]]:
         for view in part.header.get("multiView") or filter(None, [part.header.get("view")])
     ] or [""]
     found: dict[str, list[Channel]] = {view: [] for view in views}
+    owners: dict[tuple[str, str], int] = {}
     for index, part in enumerate(parts):
         for name in sorted(part.channels):
             *path, leaf = name.split(".")
@@ -56,6 +57,8 @@ def channels_by_view(parts: Sequence[Part]) -> dict[str, list[Channel]]:
                 path = re.sub(f"_{re.escape(view)}$", "", part.header["name"]).split(".")
             if path and path[-1] in views:
                 view = path.pop()
+            if owners.setdefault((view, ".".join(path)), index) != index:
+                path.insert(0, part.header["name"])  # a layer never spans parts
             found[view].append(Channel(index, name, ".".join(path), leaf, view))
     return {view: channels for view, channels in found.items() if channels}
 
@@ -117,13 +120,7 @@ def choose_depth(
             )
     else:
         scope = _scope(colour.layer)
-        # Another view layer's depth would blur this one by the wrong objects. The compositor's
-        # result has no depth of its own, so it may borrow.
-        foreign = {
-            _scope(other.layer)
-            for other in colour_layers(channels)
-            if _colour_rank(other) == _colour_rank(colour) and scope != ("composite",)
-        } - {scope, ()}
+        foreign = _foreign_scopes(colour, colour_layers(channels))
         scores = {
             c: (rank, -len(own) if scope[: len(own)] == own else 1)
             for c in singles
@@ -147,7 +144,7 @@ def sole_layer(channels: Sequence[Channel]) -> list[Channel]:
 
 
 def is_mist(channel: Channel) -> bool:
-    return "mist" in _words(channel.label)
+    return "mist" in _words(f"{channel.layer.rpartition('.')[2]} {channel.leaf}")
 
 
 def missing_depth(channels: Sequence[Channel]) -> DefocalError:
@@ -190,7 +187,20 @@ def _depth_rank(channel: Channel, siblings: dict[str, Channel]) -> int | None:
 
 def _scope(layer: str) -> tuple[str, ...]:
     """What is left of a layer's name without its role: the view layer, as a rule."""
-    return tuple(word for word in _words(layer) if word not in _BEAUTY | _IMAGE | _DEPTH)
+    *stem, last = layer.split(".")
+    return (*stem, *(word for word in _words(last) if word not in _BEAUTY | _IMAGE | _DEPTH))
+
+
+def _foreign_scopes(colour: Colour, colours: Sequence[Colour]) -> set[tuple[str, ...]]:
+    """The other view layers, whose depth would blur `colour` by the wrong objects."""
+    if colour.layer == "Composite.Combined":  # it has no depth of its own, so it may borrow
+        return set()
+    scope, rank = _scope(colour.layer), _colour_rank(colour)
+    peers = {_scope(other.layer) for other in colours if _colour_rank(other) == rank}
+    if "." in colour.layer:
+        beauties = {_scope(other.layer) for other in colours if _colour_rank(other) == 1}
+        peers |= {other for other in beauties if scope[: len(other)] != other}
+    return peers - {scope}
 
 
 def _words(name: str) -> list[str]:

@@ -14,6 +14,7 @@ from .picture import Part
 
 Planes = dict[str, NDArray[Any]]
 
+ICC_PROFILE = "ICCProfile"
 STRAIGHT_ALPHA = "oiio:UnassociatedAlpha"  # set on a part whose colour is not premultiplied
 
 
@@ -41,7 +42,7 @@ def to_stored(plane: NDArray[Any], kind: DTypeLike) -> NDArray[Any]:
         unit = np.fmin(np.fmax(plane, 0), 1)
         return np.rint(unit * np.iinfo(np.dtype(kind).name).max).astype(kind)
     if kind == np.float16:
-        plane = np.clip(plane, -HALF_MAX, HALF_MAX)
+        return np.clip(plane, -HALF_MAX, HALF_MAX, out=np.empty(plane.shape, np.float16))
     return np.ascontiguousarray(plane, kind)
 
 
@@ -52,6 +53,9 @@ def usual_transfer(part: Part, colour: Colour) -> str:
 
 
 def decode(part: Part, colour: Colour, transfer: str) -> Pixels:
+    kind = part.channels[colour.rgb[0].name].dtype
+    if kind.kind != "f" and kind not in (np.uint8, np.uint16):
+        raise DefocalError(f"colour must be float, or of 8 or 16 bits unsigned, not {kind}")
     rgba = np.empty((part.data_window.height, part.data_window.width, 4), np.float32)
     alpha = to_float(part.channels[colour.alpha.name]) if colour.alpha else None
     straight = bool(part.header.get(STRAIGHT_ALPHA))

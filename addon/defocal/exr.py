@@ -17,12 +17,8 @@ if not OpenEXR.global_thread_count():
     OpenEXR.set_global_thread_count(min(os.cpu_count() or 1, 16))
 
 
-def read_headers(path: Path) -> list[dict[str, Any]]:
-    return [part.header for part in _open(path, header_only=True).parts]
-
-
 def read(path: Path) -> list[Part]:
-    headers = read_headers(path)
+    headers = [part.header for part in _open(path, header_only=True).parts]
     samples = 0
     for header in headers:
         if header["type"] in (OpenEXR.deepscanline, OpenEXR.deeptile):
@@ -32,6 +28,7 @@ def read(path: Path) -> list[Part]:
         _, _, width, height = _window(header["dataWindow"])
         samples += width * height * len(header["channels"])
         check_size(width, height, samples)
+        check_size(*_window(header["displayWindow"])[2:])
     parts = _open(path, header_only=False).parts
     if len(parts) != len(headers):  # OpenEXR only warns, and leaves out the part it cannot read
         raise DefocalError("the file is truncated or damaged")
@@ -60,6 +57,10 @@ def write(path: Path, parts: Sequence[Part], compression: str | None = None) -> 
         header["compression"] = getattr(
             OpenEXR, f"{method.upper().replace('NONE', 'NO')}_COMPRESSION"
         )
+        if "tiles" in header:  # only the top level of a mipmap was read
+            tiles = OpenEXR.TileDescription()
+            tiles.xSize, tiles.ySize = header["tiles"].xSize, header["tiles"].ySize
+            header["tiles"] = tiles
         # OpenEXR ignores an array's strides.
         channels = {name: np.ascontiguousarray(plane) for name, plane in part.channels.items()}
         written.append(OpenEXR.Part(header, channels, header.get("name", "")))
@@ -72,6 +73,8 @@ def write(path: Path, parts: Sequence[Part], compression: str | None = None) -> 
 def _open(path: Path, header_only: bool) -> Any:
     try:
         return OpenEXR.File(str(path), separate_channels=True, header_only=header_only)
+    except UnicodeDecodeError as error:
+        raise DefocalError(f"the header text {error.object!r} is not UTF-8") from error
     except (RuntimeError, ValueError) as error:
         raise DefocalError("the file is truncated, damaged or not an EXR") from error
 

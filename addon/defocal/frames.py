@@ -37,6 +37,7 @@ class Frame:
     depth_channel: Channel | None
     depth_is_normalised: bool  # Mist, or an integer file: it cannot hold distances
     path: Path
+    depth_path: Path
     transfer: str  # how the file encodes light: "linear" or "srgb"
     parts: Sequence[Part] = field(repr=False)  # the whole file
 
@@ -89,8 +90,10 @@ def read_views(
             else:
                 chosen = _choose_in_depth_file(depth_parts, colour, depth_channel, len(views) > 1)
                 beside = lens_record.from_header(_attributes(depth_parts))
-                # What that file says of its own layers does not hold for this one's.
-                record = record or (beside and LensRecord(beside.lens))
+                if record is None and beside is not None:
+                    # A TIFF has no note, but if the render had the node, then it is blurred too.
+                    composited = {lens_record.COMPOSITED} & set(beside.defocused)
+                    record = LensRecord(beside.lens, tuple(composited))
             depth, normalised, aspect = None, False, part.pixel_aspect
             if chosen is not None:
                 source = depth_parts[chosen.part]
@@ -110,6 +113,7 @@ def read_views(
             depth_channel=chosen,
             depth_is_normalised=normalised,
             path=path,
+            depth_path=Path(depth_file or path),
             transfer=curve,
             parts=parts,
         )
@@ -211,11 +215,11 @@ def _choose_in_depth_file(
     chosen = channels.choose_depth(found, replace(colour, rgb=(elsewhere,) * 3), wanted)
     if chosen is not None:
         return chosen
-    first, *others = channels.sole_layer(found) or [None]
-    if first is None:
+    if not (layer := channels.sole_layer(found)):
         raise channels.missing_depth(found)
+    first, *others = layer
     values = parts[first.part].channels[first.name]
-    for other in filter(None, others):
+    for other in others:
         plane = parts[other.part].channels[other.name]
         if plane.any() and not np.array_equal(plane, values, equal_nan=True):
             raise DefocalError("holds a colour picture; name the depth with --depth-channel")

@@ -12,6 +12,7 @@ import json
 import re
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass
+from typing import Any
 
 from .errors import DefocalError
 from .lens import Lens
@@ -64,3 +65,15 @@ def from_header(header: Mapping[str, object]) -> LensRecord | None:
     """The record in a file's attributes. Defocal's own is newer than a note it was copied with."""
     texts = (text for text in (header.get(ATTRIBUTE), *header.values()) if isinstance(text, str))
     return next(filter(None, map(from_text, texts)), None)
+
+
+def complete_lens(given: Mapping[str, Any], recorded: Lens | None) -> Lens:
+    """The lens with the `given` fields, and the rest from a file's record."""
+    fields = {**(asdict(recorded) if recorded else {}), **given}
+    if fields.get("ortho_width") is not None:  # parallel rays: the focal length plays no part
+        fields.setdefault("focal_length", 50.0)
+    missing = [name for name in ("focal_length", "f_stop", "focus_distance") if name not in fields]
+    if missing:
+        flags = ", ".join(f"--{name.replace('_', '-')}" for name in missing)
+        raise DefocalError(f"the file records no lens, so give {flags}")
+    return Lens(**fields)

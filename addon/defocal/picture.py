@@ -27,6 +27,16 @@ class Window(NamedTuple):
         bottom = min(self.y + self.height, other.y + other.height)
         return Window(x, y, max(right - x, 0), max(bottom - y, 0))
 
+    def grown(self, margin: int) -> "Window":
+        x, y, width, height = self
+        return Window(x - margin, y - margin, width + 2 * margin, height + 2 * margin)
+
+    def joined(self, other: "Window") -> "Window":
+        x, y = min(self.x, other.x), min(self.y, other.y)
+        right = max(self.x + self.width, other.x + other.width)
+        bottom = max(self.y + self.height, other.y + other.height)
+        return Window(x, y, right - x, bottom - y)
+
     def within(self, outer: "Window") -> tuple[slice, slice]:
         """Where this window lies in an array that covers `outer`."""
         x, y = self.x - outer.x, self.y - outer.y
@@ -36,6 +46,8 @@ class Window(NamedTuple):
         """`pixels`, which cover this window, cut or padded with zeros to cover `target`."""
         if target == self:
             return pixels
+        if self.overlap(target) == target:
+            return pixels[target.within(self)]
         moved = np.zeros((target.height, target.width, *pixels.shape[2:]), pixels.dtype)
         common = self.overlap(target)
         moved[common.within(target)] = pixels[common.within(self)]

@@ -3,8 +3,8 @@
 import argparse
 from typing import Any
 
-from ..errors import DefocalError
 from ..lens import Lens
+from ..lens_record import complete_lens
 
 _FLAGS = {
     "focal_length": ("MM", float, "focal length"),
@@ -16,13 +16,12 @@ _FLAGS = {
     "ratio": ("R", float, "anamorphic ratio; above 1 narrows the bokeh (default: 1)"),
     "ortho_width": ("M", float, "for an orthographic camera, the width that the frame covers"),
 }
-_REQUIRED = ("focal_length", "f_stop", "focus_distance")
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     group = parser.add_argument_group("lens", "Each overrides the lens recorded in the input.")
     for name, (metavar, kind, summary) in _FLAGS.items():
-        group.add_argument(_flag(name), metavar=metavar, type=kind, help=summary)
+        group.add_argument(f"--{name.replace('_', '-')}", metavar=metavar, type=kind, help=summary)
 
 
 def given(args: argparse.Namespace) -> dict[str, Any]:
@@ -32,21 +31,5 @@ def given(args: argparse.Namespace) -> dict[str, Any]:
     return values
 
 
-def complete(values: dict[str, Any], recorded: Lens | None = None) -> Lens:
-    """The lens with these `given` values, and the rest from a file's record."""
-    if recorded is not None:
-        values = vars(recorded) | values
-    elif "ortho_width" in values:  # parallel rays: the focal length plays no part
-        values = {"focal_length": 50.0} | values
-    missing = [_flag(name) for name in _REQUIRED if name not in values]
-    if missing:
-        raise DefocalError(f"the file records no lens, so give {', '.join(missing)}")
-    return Lens(**values)
-
-
 def lens_from(args: argparse.Namespace, recorded: Lens | None = None) -> Lens:
-    return complete(given(args), recorded)
-
-
-def _flag(name: str) -> str:
-    return "--" + name.replace("_", "-")
+    return complete_lens(given(args), recorded)

@@ -1,0 +1,120 @@
+"""Depth of field for arrays and for frames read from files."""
+
+import math
+from dataclasses import replace
+from functools import cache
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from .depth_pass import DepthMapping, planar_z
+from .errors import DefocalError
+from .frames import Frame, naming
+from .inference import Model
+from .lens import Lens, Pixels
+from .picture import Window, check_size
+
+
+def defocus(
+    image: ArrayLike,
+    depth: ArrayLike,
+    lens: Lens,
+    *,
+    model: Model | None = None,
+    frame_width: float | None = None,
+    pixel_aspect: float = 1.0,
+) -> Pixels:
+    """`image` as `lens` would have seen it: float32, in the same shape.
+
+    `image` is HxWx3 or premultiplied HxWx4 linear light, top row first, and `depth` is HxW planar
+    Z. For a crop or overscan, `frame_width` is the width in pixels that the sensor covers.
+    `pixel_aspect` is a pixel's width over its height.
+    """
+    image, depth = np.asarray(image), np.asarray(depth)
+    if image.ndim != 3 or image.shape[2] not in (3, 4) or not image.size:
+        raise DefocalError(f"the image must be HxWx3 or HxWx4, not {image.shape}")
+    if image.dtype.kind != "f":
+        raise DefocalError(f"the image must be linear light in floats, not {image.dtype}")
+    height, width, count = image.shape
+    if depth.shape != (height, width):
+        raise DefocalError(f"the depth must have the shape {(height, width)}, not {depth.shape}")
+    frame_width = width if frame_width is None else frame_width
+    for name, value in (("frame width", frame_width), ("pixel aspect", pixel_aspect)):
+        if not 0 < value < math.inf:
+            raise DefocalError(f"the {name} must be a positive number, not {value}")
+    check_size(width, height)
+
+    rgba = image.astype(np.float32, copy=False)
+    if count == 3:
+        rgba = np.dstack([rgba, np.ones((height, width), np.float32)])
+    depth = depth.astype(np.float32, copy=False)
+    # Wide pixels make the bokeh span more rows than columns. So the radius counts rows, and the
+    # anamorphic ratio narrows the shape back.
+    radius = lens.blur_radius(depth, frame_width)
+    if pixel_aspect != 1:
+        radius *= np.float32(pixel_aspect)
+    aperture = replace(lens.aperture, ratio=lens.ratio * pixel_aspect)
+    model = model or _shipped_model()
+    return model.defocus(rgba, depth, lens, radius=radius, aperture=aperture)[..., :count]
+
+
+def defocus_frame(frame: Frame, lens: Lens | None = None, *, model: Model | None = None) -> Pixels:
+    """A frame's RGBA through `lens`, or through the lens that its file records."""
+    lens = lens or frame.lens
+    with naming(frame.path):
+        if lens is None:
+            raise DefocalError("the file records no lens, so one must be given")
+        require_sharp(frame)
+        depth = planar_z(frame, lens, DepthMapping())
+    return defocus_window(frame, depth, lens, frame.data_window, model)
+
+
+def defocus_window(
+    frame: Frame, depth: Pixels, lens: Lens, window: Window, model: Model | None
+) -> Pixels:
+    """The defocused pixels of `window`. Overscan feeds the blur, and a cut-out fades outward."""
+    data, display = frame.data_window, frame.display_window
+    working = data.joined(window)
+    if is_cut_out(frame):
+        radius = float(np.abs(lens.blur_radius(depth, display.width)).max())
+        reach = math.ceil(radius * max(frame.pixel_aspect, 1 / lens.ratio)) + 1
+        working = working.joined(data.grown(reach).overlap(display.joined(data)))
+    blurred = defocus(
+        data.moved(frame.rgba, working),
+        data.moved(depth, working),
+        lens,
+        model=model,
+        frame_width=display.width,
+        pixel_aspect=frame.pixel_aspect,
+    )
+    return working.moved(blurred, window)
+
+
+def is_cut_out(frame: Frame) -> bool:
+    """Whether the data window is a box around an object, with nothing beyond it.
+
+    The other kind of small window is a render region: its rim is opaque, and the scene goes on.
+    """
+    data, display = frame.data_window, frame.display_window
+    alpha = frame.rgba[..., 3]
+    sides = (
+        (data.x > display.x, alpha[:, 0]),
+        (data.y > display.y, alpha[0]),
+        (data.x + data.width < display.x + display.width, alpha[:, -1]),
+        (data.y + data.height < display.y + display.height, alpha[-1]),
+    )
+    rim = [edge for inside, edge in sides if inside]
+    return bool(rim) and bool(np.concatenate(rim).mean() < 0.5)
+
+
+def require_sharp(frame: Frame) -> None:
+    if frame.defocused:
+        raise DefocalError(
+            f"the layer {frame.colour.label!r} already has depth of field: "
+            "start from the sharp render, or pass --blur-again"
+        )
+
+
+@cache
+def _shipped_model() -> Model:
+    return Model()

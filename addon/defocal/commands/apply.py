@@ -1,0 +1,206 @@
+"""Add depth of field to an image, or to a sequence such as in.####.exr, from its depth."""
+
+import argparse
+import os
+import re
+import sys
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, redirect_stderr, redirect_stdout
+from dataclasses import replace
+from importlib.metadata import version
+from pathlib import Path
+from typing import TextIO
+
+from ..batch import Job, Outcome, Settings, digest, is_stale, run_jobs
+from ..depth_pass import KINDS, DepthMapping
+from ..errors import DefocalError
+from ..frames import is_exr, naming
+from ..inference import DEFAULT_MODEL, Model
+from ..output import file_id
+from ..runtime import DEVICES
+from ..sequence import Pattern, frame_range, pulled_focus
+from . import lens_flags
+
+_COMPRESSIONS = ("none", "rle", "zips", "zip", "piz", "pxr24", "b44", "b44a", "dwaa", "dwab")
+_CLIPPED = "the blur ends at the input's data window; --grow-window lets it spread"
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("input", metavar="IN", type=Path, help="EXR, PNG, JPEG or TIFF; #### is a frame number")
+    add("-o", "--output", metavar="OUT", type=Path, required=True, help="its suffix is its format")
+    add("--model", metavar="FILE", type=Path, help="an exported ONNX model (default: Defocal's)")
+    add("--device", choices=DEVICES, default="auto")
+    lens_flags.add_arguments(parser)
+
+    add = parser.add_argument_group("focus", "In place of --focus-distance.").add_argument
+    add("--focus-at", metavar="X,Y", help="focus on this pixel, counted from the top left")
+    add("--focus-pull", metavar=("FROM", "TO"), nargs=2, type=float, help="over the sequence")
+
+    add = parser.add_argument_group("depth").add_argument
+    add("--depth", metavar="FILE", type=Path, help="take the depth from this file or sequence")
+    add("--depth-channel", metavar="NAME", help="where its name does not give it away")
+    add("--depth-kind", choices=KINDS, help="planar Z (default), ray distance, 1/Z, Blender's Mist")
+    add("--depth-range", metavar=("AT_0", "AT_1"), nargs=2, type=float, help="of normalised depth")
+    add("--depth-scale", metavar="M", type=float, default=1.0, help="metres per unit: 0.01 for cm")
+
+    add = parser.add_argument_group("files").add_argument
+    add("--layer", metavar="NAME", help="the colour layer to blur")
+    add("--frames", metavar="FIRST-LAST", help="with xSTEP if wanted (default: all that exist)")
+    add("--transfer", choices=("srgb", "linear"), help="of IN (default: sRGB, but floats linear)")
+    add("--compression", choices=_COMPRESSIONS, help="of an EXR (default: IN's, if lossless)")
+    add("--grow-window", action="store_true", help="let blur spread past a small data window")
+    add("--blur-again", action="store_true", help="accept a picture that has depth of field")
+
+
+def run(args: argparse.Namespace) -> int:
+    pattern = Pattern.parse(args.input)
+    settings = _settings(args)
+    jobs = _still(args, settings) if pattern is None else _sequence(args, pattern, settings)
+    sources = [args.input, args.depth, args.model]
+    _protect([path for source in sources if source for path in _existing(source)], jobs)
+    model = Model(args.model, args.device)
+    with _libraries_silenced() as out:
+        if pattern is None:
+            return _run_still(jobs, model, out)
+        engine = f"{version('defocal')} {digest(args.model or DEFAULT_MODEL)}"
+        return _run_sequence(jobs, model, engine, out)
+
+
+def _settings(args: argparse.Namespace) -> Settings:
+    lens = lens_flags.given(args)
+    if (
+        sum(focus is not None for focus in (args.focus_distance, args.focus_at, args.focus_pull))
+        > 1
+    ):
+        raise DefocalError("give only one of --focus-distance, --focus-at and --focus-pull")
+    if args.focus_pull and not all(distance > 0 for distance in args.focus_pull):
+        raise DefocalError(f"--focus-pull takes two positive distances, not {args.focus_pull}")
+    pixel = re.fullmatch(r"\s*(-?\d+)\s*,\s*(-?\d+)\s*", args.focus_at or "")
+    if args.focus_at is not None and pixel is None:
+        raise DefocalError(f"--focus-at takes a pixel such as 960,540, not {args.focus_at!r}")
+    with naming(args.output):
+        if not is_exr(args.output) and args.compression:
+            raise DefocalError("--compression is for EXR files")
+    span = tuple(args.depth_range) if args.depth_range else None
+    return Settings(
+        lens=lens,
+        focus_at=(int(pixel[1]), int(pixel[2])) if pixel else None,
+        layer=args.layer,
+        depth_channel=args.depth_channel,
+        mapping=DepthMapping(args.depth_kind, span, args.depth_scale),
+        transfer=args.transfer,
+        blur_again=args.blur_again,
+        grow_window=args.grow_window,
+        compression=args.compression,
+    )
+
+
+def _still(args: argparse.Namespace, settings: Settings) -> list[Job]:
+    if args.frames is not None or args.focus_pull:
+        raise DefocalError("--frames and --focus-pull need a sequence, such as in.####.exr")
+    if Pattern.parse(args.output) and not re.search("#|%", args.input.name):
+        raise DefocalError(f"{args.output} is a sequence, so IN must be one, such as in.####.exr")
+    return [Job(args.input, args.depth, args.output, settings)]
+
+
+def _sequence(args: argparse.Namespace, source: Pattern, settings: Settings) -> list[Job]:
+    target = Pattern.parse(args.output)
+    if target is None:
+        raise DefocalError(f"{args.output} needs #### for the frame number, as IN is a sequence")
+    depth = Pattern.parse(args.depth) if args.depth else None
+    existing = source.numbers()
+    numbers = existing if args.frames is None else frame_range(args.frames)
+    if not any(number in numbers for number in existing):
+        raise DefocalError(f"no file matches {args.input}" + (" in that range" if existing else ""))
+    jobs = []
+    for number in numbers:
+        if args.focus_pull:
+            progress = (number - numbers[0]) / max(numbers[-1] - numbers[0], 1)
+            focus = pulled_focus(args.focus_pull[0], args.focus_pull[1], progress)
+            settings = replace(settings, lens={**settings.lens, "focus_distance": focus})
+        depth_file = depth.path(number) if depth else args.depth
+        jobs.append(Job(source.path(number), depth_file, target.path(number), settings))
+    return jobs
+
+
+def _existing(path: Path) -> list[Path]:
+    pattern = Pattern.parse(path)
+    return [pattern.path(number) for number in pattern.numbers()] if pattern else [path]
+
+
+def _protect(inputs: list[Path], jobs: list[Job]) -> None:
+    taken = {file_id(path) for path in inputs} - {None}
+    for job in jobs:
+        if file_id(job.target) in taken:
+            raise DefocalError(f"{job.target} is an input, and would be overwritten")
+        if job.target.is_dir():
+            raise DefocalError(f"{job.target} is a folder")
+
+
+def _run_still(jobs: list[Job], model: Model, out: TextIO) -> int:
+    (outcome,) = run_jobs(jobs, model, engine=None)
+    if outcome.error is not None:
+        raise outcome.error
+    assert outcome.lens is not None
+    print(
+        f"wrote {outcome.job.target} on {model.device}, focus at {outcome.lens.focus_distance:g}",
+        file=out,
+    )
+    if outcome.clipped:
+        print(_CLIPPED, file=out)
+    return 0
+
+
+def _run_sequence(jobs: list[Job], model: Model, engine: str, out: TextIO) -> int:
+    from tqdm import tqdm  # a still starts sooner without it
+
+    print(f"{len(jobs)} frames on {model.device}", file=out, flush=True)
+    outcomes: list[Outcome] = []
+    # A terminal gets a bar, and a farm's log a line a frame.
+    progress = tqdm(run_jobs(jobs, model, engine), total=len(jobs), unit="frame", disable=None)
+    for outcome in progress:
+        outcomes.append(outcome)
+        if outcome.error is not None:
+            tqdm.write(f"defocal apply: error: {_described(outcome)}", file=sys.stderr)
+        elif progress.disable:
+            action = "wrote" if outcome.lens else "kept"
+            print(
+                f"{len(outcomes)}/{len(jobs)} {action} {outcome.job.target}", file=out, flush=True
+            )
+
+    failed = [outcome.job for outcome in outcomes if outcome.error is not None]
+    written = sum(outcome.lens is not None for outcome in outcomes)
+    # If every frame failed, the command was at fault, and the old sequence is whole as it stands.
+    for job in failed if len(failed) < len(jobs) else []:
+        if is_stale(job, engine):
+            aside = job.target.replace(job.target.with_name(f"{job.target.name}.stale"))
+            print(f"moved the outdated frame to {aside}", file=out)
+    if any(outcome.clipped for outcome in outcomes):
+        print(_CLIPPED, file=out)
+    kept = len(jobs) - written - len(failed)
+    print(f"{written} written, {kept} already up to date, {len(failed)} failed", file=out)
+    return 1 if failed else 0
+
+
+def _described(outcome: Outcome) -> str:
+    if isinstance(outcome.error, MemoryError):
+        return f"{outcome.job.source}: out of memory"
+    return " ".join(str(outcome.error).split())
+
+
+@contextmanager
+def _libraries_silenced() -> Iterator[TextIO]:
+    """Drop what libraries print about a damaged file, since the error says it in one line.
+
+    C code writes to descriptor 2, and OpenEXR also to `sys.stdout`; the real one is yielded.
+    """
+    with ExitStack() as stack:
+        real = stack.enter_context(os.fdopen(os.dup(2), "w", 1, errors="backslashreplace"))
+        if sys.stderr is sys.__stderr__:
+            stack.enter_context(redirect_stderr(real))
+        stack.callback(os.dup2, real.fileno(), 2)
+        nowhere, out = stack.enter_context(Path(os.devnull).open("w")), sys.stdout
+        os.dup2(nowhere.fileno(), 2)
+        with redirect_stdout(nowhere):
+            yield out

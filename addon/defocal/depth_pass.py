@@ -1,0 +1,90 @@
+"""From what a renderer stored as depth to planar Z."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from . import channels
+from .errors import DefocalError
+from .frames import Frame
+from .lens import Lens, Pixels, inverse_depth
+
+KINDS = ("planar", "distance", "inverse", "mist")
+
+
+@dataclass(frozen=True)
+class DepthMapping:
+    """What a depth channel's values mean."""
+
+    kind: str | None = None  # one of KINDS; None is planar Z, after a check that it looks like Z
+    span: tuple[float, float] | None = None  # for normalised values, the distances at 0 and at 1
+    scale: float = 1.0  # metres per unit of distance
+
+    def __post_init__(self) -> None:
+        if self.kind not in (None, *KINDS):
+            raise DefocalError(f"the depth kind must be one of {', '.join(KINDS)}: {self.kind!r}")
+        if not 0 < self.scale < math.inf:
+            raise DefocalError(f"the depth scale must be a positive number, not {self.scale}")
+        if self.span is None:
+            if self.kind == "mist":
+                raise DefocalError("mist needs --depth-range START END, from the world's Mist Pass")
+            return
+        inverse = self.kind == "inverse"
+        if self.span[0] == self.span[1] or not all(
+            end > 0 if inverse else 0 <= end < math.inf for end in self.span
+        ):
+            raise DefocalError(f"the depth range must be two different distances, not {self.span}")
+
+
+def stored_depth(frame: Frame) -> Pixels:
+    if frame.depth is None:
+        found = channels.channels_by_view(frame.parts)[frame.colour.rgb[0].view]
+        raise channels.missing_depth(found)
+    return frame.depth
+
+
+def planar_z(frame: Frame, lens: Lens, mapping: DepthMapping) -> Pixels:
+    """The frame's depth along the view axis, in metres. Empty pixels stay infinitely far."""
+    depth = stored_depth(frame)
+    if mapping.span is not None:
+        start, end = (1 / z for z in mapping.span) if mapping.kind == "inverse" else mapping.span
+        if mapping.kind == "mist":  # Blender's default falloff is quadratic
+            depth = np.sqrt(np.maximum(depth, 0))
+        depth = np.float32(start) + np.float32(end - start) * depth
+    elif frame.depth_is_normalised or (mapping.kind is None and _looks_normalised(depth, lens)):
+        raise DefocalError(
+            "the depth lies within 0..1, like Mist or a normalised pass: use the Z pass, or map "
+            "it with --depth-range AT_0 AT_1 (and --depth-kind mist for Blender's Mist)"
+            + ("" if frame.depth_is_normalised else "; if it is true Z, say --depth-kind planar")
+        )
+    elif np.fmin.reduce(depth, axis=None) < 0 and not inverse_depth(depth).any():
+        depth = -depth  # camera-space z of a camera that looks down -z
+
+    if mapping.kind in (None, "planar") and mapping.scale == 1:
+        return depth
+    # Through 1/z, since scaling would spoil the values that stand for "empty".
+    inverse = depth if mapping.kind == "inverse" else inverse_depth(depth)
+    if mapping.kind in ("distance", "mist") and lens.ortho_width is None:
+        inverse = inverse * _ray_length(frame, lens)
+    far = np.full(depth.shape, np.inf, np.float32)
+    return np.divide(np.float32(mapping.scale), inverse, out=far, where=inverse > 1e-12)
+
+
+def _looks_normalised(depth: Pixels, lens: Lens) -> bool:
+    """A close-up also lies within a metre, but is focused there and does not end at exactly 1."""
+    farthest = np.fmax.reduce(depth, axis=None)
+    if not 0 < farthest <= 1:
+        return False
+    return bool(lens.focus_distance > 1 or np.fmin.reduce(depth, axis=None) < farthest == 1)
+
+
+def _ray_length(frame: Frame, lens: Lens) -> Pixels:
+    """For each pixel, its ray's length per unit of Z, with the axis in the frame's middle."""
+    data, display = frame.data_window, frame.display_window
+    focal_pixels = display.width * lens.focal_length / lens.sensor_width
+    x = np.arange(data.width) + (data.x - display.x + 0.5 - display.width / 2)
+    y = np.arange(data.height) + (data.y - display.y + 0.5 - display.height / 2)
+    across = (x / focal_pixels) ** 2
+    down = (y / (focal_pixels * frame.pixel_aspect)) ** 2
+    return np.sqrt(across.astype(np.float32) + (1 + down).astype(np.float32)[:, None])

@@ -28,15 +28,11 @@ def _polygon(aperture: Aperture) -> Pixels:
     if aperture.blades < 3:
         inside = 1 - np.hypot(x, y)
     else:
-        # Cycles puts a corner of the lens at `rotation`; a far point shows the lens turned 180°.
-        corners = np.radians(aperture.rotation) + np.pi * CORNER
-        normals = corners + (np.arange(aperture.blades) + 0.5) * 2 * np.pi / aperture.blades
+        # In Cycles the middle of a blade, not a corner, lies at `rotation` from +x.
+        normals = np.radians(aperture.rotation + np.arange(aperture.blades) * 360 / aperture.blades)
         outwards = np.max([x * np.cos(angle) + y * np.sin(angle) for angle in normals], axis=0)
         inside = np.cos(np.pi / aperture.blades) - outwards
     return np.clip(inside * APERTURE_SIZE / 2 + 0.5, 0, 1)
-
-
-CORNER = 0
 
 
 def _transmission(image: Pixels) -> Pixels:

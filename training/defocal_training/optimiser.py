@@ -1,0 +1,57 @@
+"""The optimisers that a recipe can name, and the learning rate over a run."""
+
+from collections.abc import Callable
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+from .recipe import Schedule
+
+WARM_UP = 0.02  # of the run
+COOL_DOWN = 0.7
+
+
+def rate_factor(progress: float) -> float:
+    return min(progress / WARM_UP + 0.02, 1, (1 - progress) / COOL_DOWN + 0.01)
+
+
+def make_optimiser(model: nn.Module, schedule: Schedule) -> torch.optim.Optimizer:
+    kind = Muon if schedule.optimiser == "muon" else torch.optim.Adam
+    return kind(model.parameters(), lr=schedule.learning_rate)
+
+
+class Muon(torch.optim.Adam):
+    """Orthogonalised momentum (Jordan et al. 2024) for kernels, and Adam for the rest.
+
+    torch's own Muon takes only matrices.
+    """
+
+    @torch.no_grad()
+    def step(self, closure: Callable[[], Any] | None = None) -> None:  # type: ignore[override]
+        for group in self.param_groups:
+            for weight in group["params"]:
+                if weight.ndim < 2 or weight.grad is None:
+                    continue
+                state = self.state[weight]
+                momentum = state.setdefault("momentum", torch.zeros_like(weight))
+                state.setdefault("step", torch.tensor(0.0))  # Adam expects one when it is reloaded
+                momentum.lerp_(weight.grad, 0.05)
+                update = _orthogonalised(weight.grad.lerp(momentum, 0.95).flatten(1))
+                # Sized like one of Adam's updates, so that one learning rate serves both.
+                size = 0.2 * max(update.shape) ** 0.5
+                weight.mul_(1 - 0.02 * group["lr"])
+                weight.sub_(update.reshape(weight.shape), alpha=size * group["lr"])
+                weight.grad = None
+        super().step()
+
+
+def _orthogonalised(matrix: Tensor) -> Tensor:
+    """Five Newton-Schulz steps, which bring all singular values near 1."""
+    if matrix.shape[0] > matrix.shape[1]:
+        return _orthogonalised(matrix.T).T
+    matrix = matrix / (matrix.norm() + 1e-12)
+    for _ in range(5):
+        gram = matrix @ matrix.T
+        matrix = 3.4445 * matrix + (2.0315 * gram @ gram - 4.7750 * gram) @ matrix
+    return matrix

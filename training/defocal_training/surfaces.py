@@ -1,0 +1,140 @@
+"""Recover what one depth a pixel has lost: the two surfaces in an edge pixel, and a hidden one.
+
+Optics make a first estimate and the U-Net corrects it. The corrections are built so that they
+cannot break what is known: the two visible surfaces always add up to the pixel, a flat colour and
+a flat depth are left alone, and scaling the light scales the result.
+"""
+
+from collections.abc import Sequence
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+from .blur import Surfaces
+from .layers import LAST_LAYER
+from .unet import UNet
+
+TINY = 1e-12
+FILL_LEVELS = 6  # the hidden surface is sought up to 2**6 pixels away
+FILL_FALLOFF = 0.1  # weight of each coarser level against the one before
+
+
+def _widest(x: Tensor, size: int = 3) -> Tensor:
+    return F.max_pool2d(x[None], size, stride=1, padding=size // 2)[0]
+
+
+def _smooth(x: Tensor) -> Tensor:
+    return F.avg_pool2d(x[None], 3, stride=1, padding=1, count_include_pad=False)[0]
+
+
+def _halved(x: Tensor, factor: int = 2) -> Tensor:
+    return F.avg_pool2d(x[None], factor)[0]
+
+
+def _enlarged(x: Tensor, factor: float = 2.0) -> Tensor:
+    return F.interpolate(x[None], scale_factor=factor, mode="bilinear")[0]
+
+
+def _local_mean(values: Tensor, weight: Tensor) -> Tensor:
+    sums = _smooth(_smooth(torch.cat([values * weight, weight])))
+    return sums[:-1] / sums[-1:]
+
+
+def _pull_push(sums: Tensor, levels: int) -> Tensor:
+    if not levels:
+        return sums
+    return sums + _enlarged(FILL_FALLOFF * _pull_push(_halved(sums), levels - 1))
+
+
+def _squashed(gap: Tensor) -> Tensor:
+    return gap / (gap + 2)
+
+
+class SurfaceNet(nn.Module):
+    def __init__(self, widths: Sequence[int]) -> None:
+        super().__init__()
+        self.unet = UNet(12, 12, widths, light=True, patch=2)
+        for module in self.unet.modules():
+            if isinstance(module, nn.Conv2d):
+                nn.init.kaiming_normal_(module.weight, a=0.5)
+                nn.init.zeros_(module.get_parameter("bias"))
+        nn.init.zeros_(self.unet.head.weight)  # training starts from the optics alone
+
+    def forward(self, colour: Tensor, position: Tensor, known: Tensor) -> Surfaces:
+        """`colour` is (C, H, W); `position`, in layers, and the 0/1 mask `known` are (1, H, W)."""
+        tone = torch.sqrt(colour.clamp(min=TINY))  # so that one bright light does not rule a mean
+        nearest, farthest = -_widest(-position), _widest(position)
+        spread = farthest - nearest
+
+        # Colours of the two surfaces, from pixels well inside each where there are any.
+        near_tone = _local_mean(tone, torch.exp(-0.5 * (farthest + position)))
+        far_tone = _local_mean(tone, torch.exp(0.5 * (nearest + position)))
+        near_colour, far_colour = near_tone * near_tone, far_tone * far_tone
+        # Coverage: where the pixel lies between them, or what Z says if they look alike.
+        total = near_colour + far_colour
+        step = (near_colour - far_colour) / total
+        sampled = (farthest - position + 5e-4) / (spread + 1e-3)
+        prior = 0.5 * (sampled + _smooth(sampled))
+        evidence = (step * (colour - far_colour) / total).sum(0, keepdim=True)
+        coverage = (evidence + 0.05 * prior) / ((step * step).sum(0, keepdim=True) + 0.05)
+        coverage = 0.5 * (coverage.clamp(0, 1) + prior)
+
+        # Behind focus the blur itself extends a surface under its occluders, so all of it counts
+        # alike here; in front, the farther the better.
+        weight = torch.exp(1.5 * nearest.clamp(max=0))
+        sums = _pull_push(torch.cat([tone * weight, position * weight, weight]), FILL_LEVELS)
+        hidden_tone, hidden_position = sums[:-2] / sums[-1:], sums[-2:-1] / sums[-1:]
+        gap = F.relu(hidden_position - nearest)
+
+        # Glass shows, and Z can miss, surfaces that are only seen some way off.
+        coarse = F.max_pool2d(torch.cat([position, -position])[None], 4)[0]
+        wide = torch.cat([_widest(coarse[:1], 15), -_widest(coarse[1:])])
+        wide_far, wide_near = F.interpolate(wide[None], scale_factor=4.0)[0].split(1)
+
+        level = _enlarged(_smooth(_halved(tone[:3].mean(0, keepdim=True), 4)), 4.0)
+        relative = tone[:3] / (tone[:3] + level)
+        grey = relative.mean(0, keepdim=True)
+        features = [
+            6 * relative - 3,
+            torch.tanh(position * 0.5),
+            position * 0.1,
+            2 * _squashed(position - nearest),
+            2 * _squashed(farthest - position),
+            _squashed(wide_far - farthest),
+            _squashed(nearest - wide_near),
+            _squashed(gap),
+            (coverage - 0.5) * _squashed(spread) * 4,
+            6 * (hidden_tone[1:2] / (hidden_tone[1:2] + level) - relative[1:2]),
+        ]
+        corrections = self.unet(torch.cat(features)[None])[0]
+        more, tint, slide, hidden_tint, hidden_more = corrections.split([1, 3, 4, 3, 1])
+        # Zero on a flat colour.
+        contrast = (16 * (_widest(grey, 5) + _widest(-grey, 5))).clamp(max=1)
+
+        coverage = coverage * 0.98 + 0.01
+        odds = coverage * torch.exp((3 * more).clamp(-8, 8))
+        coverage = odds / (odds + 1 - coverage)
+        near_light = coverage * near_colour * _gain(3 * tint * contrast, colour)
+        front = colour * (near_light / (near_light + (1 - coverage) * far_colour))
+
+        front_own, front_wide, back_own, back_wide = slide.split(1)
+        positions = [
+            nearest + front_own * (position - nearest) + front_wide * (wide_near - nearest),
+            farthest + back_own * (position - farthest) + back_wide * (wide_far - farthest),
+            hidden_position,
+        ]
+        needed = (gap - 1).clamp(0, 1) * (-nearest).clamp(0, 1)
+        hidden_coverage = needed * coverage * torch.sigmoid(3 * hidden_more) * known
+        hidden = hidden_tone * hidden_tone * _gain(hidden_tint * contrast, colour)
+        return Surfaces(
+            torch.stack([front * known, (colour - front) * known, hidden * hidden_coverage]),
+            torch.cat([coverage * known, (1 - coverage) * known, hidden_coverage]),
+            torch.cat(positions).clamp(-LAST_LAYER, LAST_LAYER),
+        )
+
+
+def _gain(log_gain: Tensor, like: Tensor) -> Tensor:
+    """A factor for each of R, G and B; alpha, if there is one, follows green."""
+    gain = torch.exp(log_gain.clamp(-8, 8))
+    return torch.cat([gain, gain[1:2]])[: like.shape[0]]

@@ -1,0 +1,68 @@
+"""What the one training loop needs to know about a kind of model."""
+
+import importlib
+import pkgutil
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+from torch import Tensor, nn
+
+from . import tasks
+from .recipe import Recipe, require_known
+
+Item = dict[str, Tensor]
+
+
+class Graph(NamedTuple):
+    """A model as it is exported."""
+
+    module: nn.Module
+    inputs: dict[str, Tensor]  # by name, in order, for a picture of `size` pixels a side
+    outputs: Sequence[str]
+    free_axes: dict[str, dict[int, str]]
+
+
+class Task(ABC):
+    """A model with its data and loss. Each module in `tasks` has one, called `TASK`."""
+
+    model: nn.Module
+
+    def __init__(self, recipe: Recipe) -> None:
+        self.recipe = recipe
+
+    @abstractmethod
+    def examples(self, folder: Path, split: str) -> list[Any]:
+        """Light descriptions of the examples that a folder has for a split."""
+
+    @abstractmethod
+    def contract(self, examples: Sequence[Any]) -> dict[str, Any]:
+        """The metadata of a model trained on these, for `defocal.runtime.Session`."""
+
+    @abstractmethod
+    def read(self, example: Any) -> Any:
+        """Decode an example's files. The result serves several items, so it is never changed."""
+
+    @abstractmethod
+    def pixel_count(self, decoded: Any) -> int: ...
+
+    @abstractmethod
+    def item(self, decoded: Any, random: np.random.Generator | None) -> Item:
+        """An augmented crop or, without a generator, a fixed one for validation."""
+
+    @abstractmethod
+    def loss(self, batch: Sequence[Item]) -> Tensor: ...
+
+    @abstractmethod
+    def validate(self, item: Item) -> tuple[dict[str, float], Tensor]:
+        """Scores by name, and a (3, H, W) picture in 0..1 to look at."""
+
+    @abstractmethod
+    def graph(self, size: int) -> Graph: ...
+
+
+def make_task(recipe: Recipe) -> Task:
+    require_known([recipe.task], (m.name for m in pkgutil.iter_modules(tasks.__path__)), "task ")
+    return importlib.import_module(f"{tasks.__name__}.{recipe.task}").TASK(recipe)

@@ -1,0 +1,64 @@
+"""Training of the default model."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from defocal.dataset import Pair
+
+from ..colour import displayed, mixed, to_srgb
+from ..layered import LayeredModel
+from ..layers import BLOCK, FAR_BANDS, LAST_LAYER, layer_radius
+from ..pairs import DefocusTask, reoriented
+from ..recipe import Recipe, from_table
+from ..task import Item
+from ..unet import check_widths
+
+
+@dataclass(frozen=True)
+class Settings:
+    widths: tuple[int, ...] = (32, 48, 64)
+
+
+class LayeredTask(DefocusTask):
+    inputs = ("colour", "radius", "known", "aperture")
+    multiple = BLOCK * FAR_BANDS[-1].scale
+    border = 8
+
+    def __init__(self, recipe: Recipe) -> None:
+        super().__init__(recipe)
+        widths = from_table(Settings, recipe.model, "model.").widths
+        check_widths(widths, most=6)
+        self.model = LayeredModel(widths)
+
+    def contract(self, examples: Sequence[Pair]) -> dict[str, Any]:
+        return {
+            "task": "defocus",
+            "multiple": self.multiple,
+            "context": 32,
+            "max_radius": layer_radius(LAST_LAYER),
+            "alpha": True,
+        }
+
+    def augmented(self, item: Item, random: np.random.Generator) -> Item:
+        # A lens is linear, so any mix of the channels is another true pair.
+        matrix = np.diag(np.exp(random.normal(0, 0.15, 3)))[random.permutation(3)]
+        matrix += random.uniform(0, 0.25) * random.random((3, 3)) ** 2
+        matrix *= np.exp(random.normal(-0.15, 0.4))
+        mix = torch.from_numpy(matrix.astype(np.float32))
+        item = reoriented(item, random)
+        colour = torch.cat([mixed(mix, item["colour"][:3]), item["colour"][3:]])
+        return item | {"colour": colour, "truth": mixed(mix, item["truth"])}
+
+    def shown(self, item: Item) -> Tensor:
+        light = self.model(*(item[name] for name in self.inputs))[:3]
+        # Clipped like the truth, but an over-bright result still feels a pull downwards.
+        pull = to_srgb(light)
+        return displayed(light).detach() + (pull - pull.detach())
+
+
+TASK = LayeredTask

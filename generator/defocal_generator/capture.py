@@ -84,9 +84,10 @@ def capture(lens: Lens | None, samples: int, seed: int) -> Capture:
     path = Path(bpy.app.tempdir) / "passes.exr"
     try:
         bpy.data.images["Render Result"].save_render(str(path))
-    except RuntimeError as error:
-        raise OSError(f"cannot write {path}: {error}") from error
-    passes = {".".join(name.split(".")[-2:]): c for name, c in read_channels(path).items()}
+        channels = read_channels(path)
+    except (RuntimeError, DefocalError) as error:  # Blender may cut the file short without a word
+        raise OSError(f"cannot write {path}; is its disk full?") from error
+    passes = {".".join(name.split(".")[-2:]): pixels for name, pixels in channels.items()}
     path.unlink()
     rgba = np.dstack([passes[f"Combined.{channel}"] for channel in "RGBA"])
     return Capture(rgba, passes["Depth.Z"], passes["Mist.Z"])

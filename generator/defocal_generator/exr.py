@@ -43,6 +43,7 @@ def write_channels(
     spec = oiio.ImageSpec(width, height, count, _TYPES[pixels.dtype.name])
     spec.channelnames = tuple(channels)
     spec.channelformats = tuple(oiio.TypeDesc(_TYPES[c.dtype.name]) for c in channels.values())
+    spec.attribute("DateTime", "")  # or it is stamped, and equal pictures differ as files
     for name, value in (attributes or {}).items():
         spec.attribute(name, value)
     with atomic_path(path) as partial:

@@ -1,0 +1,66 @@
+"""Render a small scene sharp, defocus it, and set the result beside Cycles' own lens."""
+
+import argparse
+import time
+from pathlib import Path
+
+from defocal.frames import write_image
+from defocal.inference import Model
+from defocal.lens_record import EVERY_LAYER, LensRecord
+
+from .. import sheets
+from ..build import build_scene, studio_hdris
+from ..capture import capture, configure, use_device
+from ..scenes.showpiece import LENS, showpiece
+from ..settings import MAX_SAMPLES, SIDES, require_range
+
+LENS_SAMPLES = 5  # times the sharp render's: bokeh converges slowly
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("--out", type=Path, default=Path("demo"), metavar="DIR", help="default: ./demo")
+    add("--width", type=int, default=512, metavar="PIXELS", help="of each panel; default: 512")
+    add("--samples", type=int, default=32, metavar="N", help="of the sharp render; default: 32")
+    add("--model", type=Path, metavar="FILE", help="an ONNX model other than the shipped one")
+
+
+def run(args: argparse.Namespace) -> None:
+    require_range("--width", args.width, *SIDES)
+    require_range("--samples", args.samples, 1, MAX_SAMPLES)
+    size, folder, lens_samples = (
+        (args.width, args.width * 5 // 8),
+        args.out,
+        args.samples * LENS_SAMPLES,
+    )
+    model = Model(args.model)
+    folder.mkdir(parents=True, exist_ok=True)
+    hdri = next(path for path in studio_hdris() if path.stem == "interior")
+    build_scene(showpiece(size, hdri), lit=True)
+    configure(size, lit=True, threads=0)
+
+    print(f"1/3 Rendering the sharp image on {use_device('auto', 0, 1)}", flush=True)
+    sharp = capture(None, args.samples, seed=0)
+    write_image(folder / "sharp.exr", sharp.rgba, depth=sharp.depth, record=LensRecord(LENS))
+
+    print(f"2/3 Applying Defocal on {model.device}", flush=True)
+    start = time.perf_counter()
+    defocused = model.defocus(sharp.rgba, sharp.depth, LENS)
+    model_seconds = time.perf_counter() - start
+    write_image(folder / "defocal.exr", defocused, record=LensRecord(LENS, (EVERY_LAYER,)))
+
+    print("3/3 Rendering through Cycles' lens, to compare", flush=True)
+    start = time.perf_counter()
+    truth = capture(LENS, lens_samples, seed=1).rgba
+    lens_seconds = time.perf_counter() - start
+    write_image(folder / "cycles.exr", truth, record=LensRecord(LENS, (EVERY_LAYER,)))
+
+    panels = {
+        f"Sharp render, {args.samples} samples": sharp.rgba,
+        "Defocal, from the sharp render and its depth": defocused,
+        f"Cycles' lens, {lens_samples} samples": truth,
+    }
+    sheet = sheets.side_by_side({label: sheets.to_picture(rgba) for label, rgba in panels.items()})
+    sheets.save(sheet, folder / "demo.png")
+    print(f"Defocal took {model_seconds:.2f} s and Cycles' lens {lens_seconds:.1f} s")
+    print(f"Wrote {folder / 'demo.png'}, with the three EXR files beside it")

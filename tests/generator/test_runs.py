@@ -1,0 +1,147 @@
+"""However a dataset is rendered, killed or resumed, it ends up the same to the byte."""
+
+import os
+import shutil
+import signal
+import subprocess
+import sys
+import time
+from importlib.util import find_spec
+from pathlib import Path
+
+import pytest
+
+from defocal.dataset import finished_scenes, read_pairs
+from defocal_generator.settings import Settings
+from defocal_generator.worker import Machine
+
+LAUNCHER = Path(__file__).parents[2] / "generator" / "render.py"
+linux_only = pytest.mark.skipif(sys.platform != "linux", reason="reads /proc, or sets an rlimit")
+
+
+def launch(out, *flags, **options):
+    command = [sys.executable, LAUNCHER, "--out", out, *flags]
+    return subprocess.Popen(
+        command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True, **options
+    )
+
+
+def worker_after(run, progress):
+    assert any(line.startswith(progress) for line in run.stdout)
+    tasks = Path(f"/proc/{run.pid}/task").glob("*/children")
+    (pid,) = "".join(task.read_text() for task in tasks).split()
+    return int(pid)
+
+
+def is_running(pid):
+    try:
+        return Path(f"/proc/{pid}/stat").read_text().rpartition(") ")[2][0] != "Z"
+    except OSError:
+        return False
+
+
+def test_shards_and_workers_give_the_dataset_of_one_run(generate, reference, contents, tmp_path):
+    assert generate(tmp_path, "--count", 4, "--shard", "1/2", "--workers", 2, "--threads", 2) == 0
+    assert [scene.name for scene in finished_scenes(tmp_path)] == ["000001", "000003"]
+    assert generate(tmp_path, "--count", 4, "--shard", "0/2") == 0
+    assert contents(tmp_path) == contents(reference)
+
+
+@linux_only
+def test_launcher_needs_only_bpy_and_numpy(tiny, tmp_path):
+    bare = tmp_path / "bare"
+    subprocess.run([sys.executable, "-m", "venv", "--without-pip", bare], check=True)
+    (packages,) = bare.glob("lib/*/site-packages")
+    for name in ("bpy", "numpy"):
+        (packages / name).symlink_to(find_spec(name).submodule_search_locations[0])
+    command = [bare / "bin/python", LAUNCHER, "--", *tiny, "--preset", "chowdhury", "--count", "1"]
+    done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+    assert str(tmp_path / "dataset") in done.stdout
+    assert "\n1/1 scenes\n" in done.stdout
+    assert (tmp_path / "dataset/000000/defocused.png").exists()
+
+
+@linux_only
+def test_killed_run_stops_its_worker_and_resumes(generate, tiny, reference, contents, tmp_path):
+    with launch(tmp_path, *tiny, "--count", "400") as run:
+        worker = worker_after(run, "1/400 scenes, ")
+        run.kill()
+    deadline = time.monotonic() + 30
+    while is_running(worker):
+        assert time.monotonic() < deadline
+        time.sleep(0.05)
+    kept = (tmp_path / "000000/pinhole.exr").stat().st_mtime_ns
+    (tmp_path / "000003").mkdir(exist_ok=True)
+    (tmp_path / "000003/.partial-cut.exr").write_text("half a file")
+    assert generate(tmp_path, "--count", 4) == 0
+    assert contents(tmp_path) == contents(reference)
+    assert (tmp_path / "000000/pinhole.exr").stat().st_mtime_ns == kept
+
+
+@linux_only
+def test_crash_costs_one_scene(generate, tiny, reference, contents, tmp_path):
+    with launch(tmp_path, *tiny, "--count", "4") as run:
+        os.kill(worker_after(run, "1/4 scenes"), signal.SIGKILL)
+        errors = run.communicate()[1]
+    assert run.returncode == 1
+    assert "Blender died with status -9" in errors
+    assert "1 of 4 scenes failed" in errors
+    assert len(finished_scenes(tmp_path)) == 3
+    assert generate(tmp_path, "--count", 4) == 0
+    assert contents(tmp_path) == contents(reference)
+
+
+@linux_only
+def test_failed_write_stops_the_run_and_loses_nothing(tiny, reference, contents, tmp_path):
+    import resource
+
+    shutil.copytree(reference, tmp_path, dirs_exist_ok=True)
+    with launch(tmp_path, *tiny, "--count", "6") as run:
+        resource.prlimit(run.pid, resource.RLIMIT_FSIZE, (4096, 4096))
+        errors = run.communicate()[1]
+    assert run.returncode == 1
+    assert errors.count("\n") == 1
+    assert "cannot write" in errors
+    assert contents(tmp_path) == contents(reference)
+
+
+def test_other_settings_are_refused_by_name(generate, reference, contents, capsys):
+    before = contents(reference)
+    assert generate(reference, "--count", 6, "--seed", 9, "--size", "64x32") == 1
+    assert "seed 0, not 9; size [48, 32], not [64, 32]" in capsys.readouterr().err
+    assert contents(reference) == before
+
+
+def test_job_array_gives_the_dataset_of_one_run(reference, contents, tmp_path):
+    pytest.importorskip("submitit")
+    from defocal_generator.slurm import render_array
+
+    shutil.copytree(reference, tmp_path, dirs_exist_ok=True, ignore=lambda *_: ["000000", "000002"])
+    settings = Settings(size=(48, 32), shading="emission", samples=4, pinhole_samples=2)
+    render_array(tmp_path, settings, range(4), Machine(1, 1, "cpu"), 2, {}, cluster="local")
+    assert contents(tmp_path) == contents(reference)
+    assert len(read_pairs(tmp_path)) == 8
+
+
+@pytest.mark.parametrize(
+    ("flags", "cause"),
+    [
+        ("--count 0", "--count must be"),
+        ("--size 99999x32", "--size must be"),
+        ("--seed -1", "--seed must be"),
+        ("--test-share nan", "--test-share must be"),
+        ("--test-share 0.6 --validation-share 0.6", "more than 1"),
+        ("--preset holmstrom --lenses 3", "one lens"),
+        ("--focal-stack --lenses 1", "--lenses 2"),
+        ("--blur lens", "--preset chowdhury"),
+        ("--models no-such-folder", "not a folder"),
+        ("--blend x.blend", "--shading emission"),
+        ("--blend x.blend --shading lit", "x.blend"),
+        ("--sbatch partition=gpu", "--slurm"),
+    ],
+)
+def test_bad_flags_leave_nothing(generate, tmp_path, capsys, flags, cause):
+    assert generate(tmp_path / "out", *flags.split()) == 1
+    assert cause in capsys.readouterr().err
+    assert not (tmp_path / "out").exists()

@@ -53,7 +53,7 @@ def cpu_outside_the_model(paths: list[Path], compression: str | None) -> float:
         Job(path, None, path.with_stem(f"{path.stem}.{compression}"), settings) for path in paths
     ]
     start = time.process_time()
-    for outcome in run_jobs(jobs, no_model, engine="benchmark"):
+    for outcome in run_jobs(jobs, lambda: no_model, engine="benchmark"):
         assert outcome.lens is not None, outcome.error
     return (time.process_time() - start) / len(paths)
 

@@ -54,7 +54,7 @@ def defocus(
     if pixel_aspect != 1:
         radius *= np.float32(pixel_aspect)
     aperture = replace(lens.aperture, ratio=lens.ratio * pixel_aspect)
-    model = model or _shipped_model()
+    model = model or shipped_model()
     return model.defocus(rgba, depth, lens, radius=radius, aperture=aperture)[..., :count]
 
 
@@ -116,5 +116,5 @@ def require_sharp(frame: Frame) -> None:
 
 
 @cache
-def _shipped_model() -> Model:
+def shipped_model() -> Model:
     return Model()

@@ -62,11 +62,14 @@ class _Loaded:
     fingerprint: str
 
 
-def run_jobs(jobs: Sequence[Job], model: Model, engine: str | None) -> Iterator[Outcome]:
+def run_jobs(
+    jobs: Sequence[Job], open_model: Callable[[], Model], engine: str | None
+) -> Iterator[Outcome]:
     """The outcome of each job, in order; a failure stops no other job.
 
     Given `engine`, a text that changes with the model and with Defocal's version, outputs that are
-    up to date are kept. At most three frames are in memory.
+    up to date are kept. At most three frames are in memory. The model is asked for only once a
+    frame is read, so that a bad file is refused without the wait for it.
     """
     with ThreadPoolExecutor(1) as reader, ThreadPoolExecutor(1) as writer:
         loading = reader.submit(_load, jobs[0], engine)
@@ -75,7 +78,7 @@ def run_jobs(jobs: Sequence[Job], model: Model, engine: str | None) -> Iterator[
             loaded = loading
             if index + 1 < len(jobs):
                 loading = reader.submit(_load, jobs[index + 1], engine)
-            save = _blur(job, loaded, model)
+            save = _blur(job, loaded, open_model)
             if saving is not None:
                 yield saving.result()
             saving = writer.submit(save)
@@ -150,13 +153,15 @@ def _distance_at(frame: Frame, depth: Pixels, x: int, y: int) -> float:
     return float(pixel[0, 0]) if inverse_depth(pixel)[0, 0] else float("inf")
 
 
-def _blur(job: Job, loading: Future[_Loaded | None], model: Model) -> Callable[[], Outcome]:
+def _blur(
+    job: Job, loading: Future[_Loaded | None], open_model: Callable[[], Model]
+) -> Callable[[], Outcome]:
     """Run the model now, and return what is left to do."""
     try:
         loaded = loading.result()
         if loaded is None:
             return partial(Outcome, job)
-        results = []
+        model, results = open_model(), []
         for frame, depth in loaded.views:
             window = frame.data_window
             if job.settings.grow_window or (is_cut_out(frame) and not is_exr(job.target)):

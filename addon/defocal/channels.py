@@ -87,9 +87,11 @@ def choose_colour(
         fits = [colour for colour in colours if _colour_rank(colour) == best]
         fits = [colour for colour in fits if not is_defocused(colour.layer)] or fits[:1]
     else:
-        fits = [c for c in colours if c.label == wanted] or [
-            c for c in colours if _mentions(c.label, wanted)
-        ]
+        fits = (
+            [c for c in colours if c.label == wanted]
+            or [c for c in colours if c.label.rpartition(".")[0] == wanted]
+            or [c for c in colours if _mentions(c.label, wanted)]
+        )
         best = min(map(_colour_rank, fits), default=0)
         fits = [colour for colour in fits if _colour_rank(colour) == best]
     if not fits:

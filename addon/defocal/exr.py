@@ -31,6 +31,10 @@ def read(path: Path) -> list[Part]:
         check_size(*_window(header["displayWindow"])[2:])
     parts = _open(path, header_only=False).parts
     if len(parts) != len(headers):  # OpenEXR only warns, and leaves out the part it cannot read
+        try:
+            np.empty(samples, np.float32)  # it does so for want of memory too
+        except MemoryError:
+            raise DefocalError("the file is too large for the free memory, or truncated") from None
         raise DefocalError("the file is truncated or damaged")
     return [
         Part(

@@ -4,9 +4,10 @@ import argparse
 import os
 import re
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, redirect_stderr, redirect_stdout
 from dataclasses import replace
+from functools import cache, partial
 from importlib.metadata import version
 from pathlib import Path
 from typing import TextIO
@@ -59,10 +60,11 @@ def run(args: argparse.Namespace) -> int:
     jobs = _still(args, settings) if pattern is None else _sequence(args, pattern, settings)
     sources = [args.input, args.depth, args.model]
     _protect([path for source in sources if source for path in _existing(source)], jobs)
-    model = Model(args.model, args.device)
+    open_model = cache(partial(Model, args.model, args.device))
     with _libraries_silenced() as out:
         if pattern is None:
-            return _run_still(jobs, model, out)
+            return _run_still(jobs, open_model, out)
+        model = open_model()
         engine = f"{version('defocal')} {digest(args.model or DEFAULT_MODEL)}"
         return _run_sequence(jobs, model, engine, out)
 
@@ -138,11 +140,12 @@ def _protect(inputs: list[Path], jobs: list[Job]) -> None:
             raise DefocalError(f"{job.target} is a folder")
 
 
-def _run_still(jobs: list[Job], model: Model, out: TextIO) -> int:
-    (outcome,) = run_jobs(jobs, model, engine=None)
+def _run_still(jobs: list[Job], open_model: Callable[[], Model], out: TextIO) -> int:
+    (outcome,) = run_jobs(jobs, open_model, engine=None)
     if outcome.error is not None:
         raise outcome.error
     assert outcome.lens is not None
+    model = open_model()
     print(
         f"wrote {outcome.job.target} on {model.device}, focus at {outcome.lens.focus_distance:g}",
         file=out,
@@ -158,7 +161,9 @@ def _run_sequence(jobs: list[Job], model: Model, engine: str, out: TextIO) -> in
     print(f"{len(jobs)} frames on {model.device}", file=out, flush=True)
     outcomes: list[Outcome] = []
     # A terminal gets a bar, and a farm's log a line a frame.
-    progress = tqdm(run_jobs(jobs, model, engine), total=len(jobs), unit="frame", disable=None)
+    progress = tqdm(
+        run_jobs(jobs, lambda: model, engine), total=len(jobs), unit="frame", disable=None
+    )
     for outcome in progress:
         outcomes.append(outcome)
         if outcome.error is not None:

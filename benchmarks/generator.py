@@ -150,12 +150,14 @@ def rates(folder: Path, args: argparse.Namespace) -> dict:
     lit = replace(lit, pinhole_samples=max(1, args.samples // 2))
     configure(args.size, True, args.threads)
     capture(None, 1, 0)  # loads the denoiser and Cycles' tables before anything is timed
+    emission = replace(lit, shading="emission")
     results = {
         "lit": generated(folder / "lit", lit, args),
-        "emission": generated(folder / "emission", replace(lit, shading="emission"), args),
+        "emission": generated(folder / "emission", emission, args),
+        "emission, denoised": generated(folder / "denoised", replace(emission, denoise=True), args),
         "plain": plain(folder / "lit", lit, args),
     }
-    for mode in ("lit", "emission"):
+    for mode in ("lit", "emission", "emission, denoised"):
         ratio = results[mode]["pairs an hour"] / results["plain"]["pairs an hour"]
         results[mode]["times the plain script"] = round(ratio, 1)
     return results

@@ -22,6 +22,10 @@ def studio_hdris() -> tuple[Path, ...]:
 def build_scene(stage: Stage, lit: bool) -> None:
     """Replace whatever is there. Removing the data is much faster than resetting Blender."""
     data, scene = bpy.data, bpy.context.scene
+    # Switching this off frees Cycles' copy of the last scene. It knows images by their address, so
+    # it would show an old texture for a new one that was allocated in its place.
+    persistent, scene.render.use_persistent_data = scene.render.use_persistent_data, False
+    scene.render.use_persistent_data = persistent
     data.batch_remove([*data.objects, *data.collections, *data.worlds])
     data.orphans_purge(do_recursive=True)
     scene.world = build_world(stage.sky, lit)

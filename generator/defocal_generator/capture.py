@@ -23,7 +23,7 @@ class Capture:
     mist: Array
 
 
-def configure(size: tuple[int, int], lit: bool, threads: int) -> None:
+def configure(size: tuple[int, int], denoise: bool, threads: int) -> None:
     """Set Cycles up so that both images estimate the same radiance, without bias between them."""
     scene = bpy.context.scene
     render, cycles = scene.render, scene.cycles
@@ -40,7 +40,7 @@ def configure(size: tuple[int, int], lit: bool, threads: int) -> None:
     cycles.use_adaptive_sampling = False
     cycles.sampling_pattern = "TABULATED_SOBOL"  # as quiet as blue noise, and faster
     cycles.sample_clamp_direct = 0
-    cycles.use_denoising = lit
+    cycles.use_denoising = denoise
     cycles.denoising_prefilter = "ACCURATE"
     layer = bpy.context.view_layer
     layer.use_pass_z = layer.use_pass_mist = True

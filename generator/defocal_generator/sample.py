@@ -47,7 +47,7 @@ class Sampler:
             find_files("models", settings.models),
             find_files("textures", settings.textures),
         )
-        configure(settings.size, settings.lit, threads)
+        configure(settings.size, settings.denoised, threads)
 
     def randomness(self, index: int) -> list[Generator]:
         """Separate streams for scenery, lenses and noise: more lenses leave the scene as it is."""
@@ -126,7 +126,7 @@ class Sampler:
             "pinhole_samples": settings.pinhole_samples,
             "truth_samples": shot.samples,
             "cycles_seed": seed,
-            "denoised": settings.lit,
+            "denoised": settings.denoised,
             "blender": bpy.app.version_string,
         }
         write_record(scene / dataset.SCENE_RECORD, record)

@@ -38,6 +38,7 @@ class Settings:
     focal_stack: bool = False
     samples: int = 128
     pinhole_samples: int = 64
+    denoise: bool | None = None  # None denoises lit scenes only
     validation_share: float = 0.08
     test_share: float = 0.04
     preset: str | None = None
@@ -74,6 +75,10 @@ class Settings:
     @property
     def lit(self) -> bool:
         return self.shading == "lit"
+
+    @property
+    def denoised(self) -> bool:
+        return self.lit if self.denoise is None else self.denoise
 
     def split(self, index: int) -> str:
         """Spread evenly over the indices, so that a run in progress has its share of each split."""

@@ -31,6 +31,11 @@ def test_splits_and_presets():
     assert (settings.size, splits.total()) == ((64, 36), 8)
 
 
+def test_defaults_spelt_out_are_the_same_settings():
+    assert plan("--denoise --shading lit") == plan("") != plan("--no-denoise")
+    assert plan("--families night hair") == plan("--families hair night hair")
+
+
 def test_lenses_cover_near_and_far_blur():
     rng = np.random.default_rng(0)
     depth = np.tile(1 / np.linspace(0.05, 1, 256, dtype="f4"), (8, 1))

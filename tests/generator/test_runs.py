@@ -16,6 +16,14 @@ from defocal_generator.settings import Settings
 from defocal_generator.worker import Machine
 
 LAUNCHER = Path(__file__).parents[2] / "generator" / "render.py"
+REPEATS = """
+from pathlib import Path
+from defocal_generator.sample import Sampler
+from defocal_generator.settings import Settings
+sampler = Sampler(Settings(0, (32, 24), "emission", ("interior",), lenses=1, samples=1), 1)
+for repeat in range(10):
+    sampler.render(Path(str(repeat)), repeat % 2)
+"""
 linux_only = pytest.mark.skipif(sys.platform != "linux", reason="reads /proc, or sets an rlimit")
 
 
@@ -45,6 +53,14 @@ def test_shards_and_workers_give_the_dataset_of_one_run(generate, reference, con
     assert [scene.name for scene in finished_scenes(tmp_path)] == ["000001", "000003"]
     assert generate(tmp_path, "--count", 4, "--shard", "0/2") == 0
     assert contents(tmp_path) == contents(reference)
+
+
+def test_scene_owes_nothing_to_those_rendered_before_it(blender, tmp_path):
+    blender(REPEATS, tmp_path)
+    for index in range(2):
+        files = list(tmp_path.glob(f"*/{index:06d}/pinhole.exr"))
+        assert len(files) == 5
+        assert len({file.read_bytes() for file in files}) == 1
 
 
 @linux_only

@@ -103,3 +103,11 @@ def test_saved_blend_renders_the_truth_again(generate, blender, tmp_path):
     gain = json.loads((tmp_path / "000000/scene.json").read_text())["exposure"]
     again, truth = (read_frame(tmp_path / f).rgba for f in ("again.exr", "000000/truth-0.exr"))
     np.testing.assert_allclose(again[..., :3] * gain, truth[..., :3], rtol=0.01, atol=1e-3)
+
+
+def test_denoise_smooths_the_same_scene(generate, reference, tmp_path):
+    assert generate(tmp_path, "--count", 1, "--denoise") == 0
+    raw, denoised = (read_pairs(folder)[0] for folder in (reference, tmp_path))
+    assert raw.lens == denoised.lens
+    grain = [abs(np.diff(read_frame(p.truth).rgba, axis=1)).mean() for p in (raw, denoised)]
+    assert grain[1] < 0.8 * grain[0]

@@ -37,7 +37,7 @@ def run(args: argparse.Namespace) -> None:
     folder.mkdir(parents=True, exist_ok=True)
     hdri = next(path for path in studio_hdris() if path.stem == "interior")
     build_scene(showpiece(size, hdri), lit=True)
-    configure(size, lit=True, threads=0)
+    configure(size, denoise=True, threads=0)
 
     print(f"1/3 Rendering the sharp image on {use_device('auto', 0, 1)}", flush=True)
     sharp = capture(None, args.samples, seed=0)

@@ -34,6 +34,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--focal-stack", action="store_true", help="the lenses differ in focus alone")
     add("--samples", type=int, metavar="N", help=f"of the truth; default: {usual.samples}")
     add("--pinhole-samples", type=int, metavar="N", help=f"default: {usual.pinhole_samples}")
+    add("--denoise", action=argparse.BooleanOptionalAction, help="default: only if lit")
     add("--validation-share", type=float, metavar="P", help=f"default: {usual.validation_share}")
     add("--test-share", type=float, metavar="P", help=f"default: {usual.test_share}")
     add("--mist", action="store_true", help="also store anti-aliased distance")
@@ -91,6 +92,8 @@ def plan(args: argparse.Namespace) -> tuple[Settings, int]:
             raise DefocalError("--blur needs --preset chowdhury")
         given["gaussian"] = args.blur == "gaussian"
     values = {"count": DEFAULT_COUNT} | PRESETS.get(args.preset, {}) | given
+    if args.denoise == (args.shading != "emission"):  # the default, spelt out: the same dataset
+        del values["denoise"]
     count = values.pop("count")
     require_range("--count", count, 1, MAX_SCENES)
     return Settings(**values), count

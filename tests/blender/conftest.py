@@ -1,0 +1,82 @@
+import atexit
+import os
+import runpy
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import pytest
+
+# EEVEE runs on Mesa's OpenGL here; 5.3's crashes on Mesa's Vulkan.
+os.environ.setdefault("EGL_PLATFORM", "surfaceless")
+bpy = pytest.importorskip("bpy")
+
+STUDIO = Path(__file__).with_name("studio.py")
+
+
+@pytest.fixture
+def studio(tmp_path):
+    """An empty scene in a Blender with the extension enabled."""
+    from defocal import blender
+    from defocal.blender import session, settings
+
+    made = runpy.run_path(str(STUDIO))["Studio"](tmp_path)
+    addons = bpy.context.preferences.addons
+    addons.new().module = settings.ADDON
+    blender.register()
+    yield made
+    blender.unregister()
+    bpy.ops.wm.read_homefile(use_empty=True, use_factory_startup=True)  # drops the test's handlers
+    addons.remove(addons[settings.ADDON])
+    atexit.unregister(session.exit_as_failed)
+
+
+@pytest.fixture
+def settle(studio):
+    """Run the extension's timer, as a window would, until it has nothing left to do."""
+    from defocal.blender import edits, events
+
+    def settle(until=lambda: False):
+        bpy.context.view_layer.update()
+        edits.note()
+        deadline = time.monotonic() + 120
+        while events.tick() == events.BUSY_INTERVAL and not until():
+            assert time.monotonic() < deadline
+            time.sleep(0.01)
+
+    return settle
+
+
+@pytest.fixture
+def refused(studio, capfd):
+    """The message of a render that must stop without writing its frame."""
+
+    def refused(**options):
+        capfd.readouterr()
+        path = studio.folder / "refused.exr"
+        studio.scene.render.filepath = str(path)
+        bpy.ops.render.render(write_still=True, **options)
+        assert not path.exists()
+        (line,) = [x for x in capfd.readouterr().err.splitlines() if x.startswith("Defocal: error")]
+        return line
+
+    return refused
+
+
+@pytest.fixture
+def another_blender(tmp_path):
+    """Start a script in a fresh Blender, with `Studio` defined."""
+
+    def start(code, flags=(), **environment):
+        header = f"import runpy, bpy\nglobals().update(runpy.run_path({str(STUDIO)!r}))\n"
+        return subprocess.Popen(
+            [sys.executable, *flags, "-c", header + code],
+            cwd=tmp_path,
+            env=os.environ | environment,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+            text=True,
+        )
+
+    return start

@@ -1,0 +1,111 @@
+"""An Image node as the source: saved renders, and files that other programs wrote."""
+
+import bpy
+import numpy as np
+import OpenEXR
+import pytest
+
+import defocal
+from defocal.blender import status, versions
+
+
+def open_source(studio, path, frames=0):
+    """Composite from the file alone, so that nothing is path traced."""
+    tree = versions.ensure_compositor(studio.scene)
+    tree.nodes.remove(studio.render_layers)
+    source = tree.nodes.new("CompositorNodeImage")
+    source.image = bpy.data.images.load(str(path))
+    if frames:
+        source.image.source, source.frame_duration = "SEQUENCE", frames
+        source.frame_start, source.frame_offset = 1, 0
+    studio.add_node()
+    return source
+
+
+def write_layers(path, rgba, depth, **header):
+    planes = {f"ViewLayer.Combined.{name}": rgba[..., i].copy() for i, name in enumerate("RGBA")}
+    OpenEXR.File(header, planes | {"ViewLayer.Depth.Z": depth}).write(str(path))
+
+
+@pytest.fixture
+def noise():
+    rgba = np.random.default_rng(0).random((48, 64, 4), np.float32)
+    rgba[..., 3] = 1
+    return rgba
+
+
+LENS = defocal.Lens(50, 0.1, 2)
+
+
+def test_a_saved_sequence_gives_the_frames_of_a_render(studio, capfd):
+    subject, _ = studio.still_life()
+    subject.driver_add("location", 0).driver.expression = "0.2 * frame - 0.4"
+    studio.pull_focus(studio.camera.dof)
+    studio.add_node()
+    expected = studio.animation(3)
+    bpy.ops.defocal.remove_node()
+    studio.use_multilayer()
+    studio.scene.render.filepath = str(studio.folder / "layers")
+    studio.scene.render.use_compositing = False
+    bpy.ops.render.render(animation=True)
+    studio.use_single_layer_files()
+    subject.hide_render = True
+
+    open_source(studio, studio.folder / "layers0001.exr", frames=3)
+    for picture, rendered in zip(studio.animation(3), expected, strict=True):
+        assert np.allclose(picture, rendered, atol=1e-4)
+
+    (studio.folder / "layers0002.exr").unlink()
+    assert len(studio.animation(3)) == 1
+    assert "layers0002.exr is missing" in capfd.readouterr().err
+
+
+def test_every_spelling_of_the_sky_and_bad_pixels(studio, noise):
+    depth = np.repeat(np.float32([1e10, 65504, np.inf, 0]), 16)[None].repeat(48, axis=0)
+    expected = defocal.defocus(noise, np.full_like(depth, np.inf), LENS)
+    noise[10, 10, :3], noise[30, 40, :3], noise[20, 50, :3] = np.nan, np.inf, -0.5
+    write_layers(studio.folder / "sky.exr", noise, depth)
+    open_source(studio, studio.folder / "sky.exr")
+    picture = studio.render()
+    assert np.isfinite(picture).all()
+    assert studio.psnr(picture, expected) > 40
+
+
+def test_a_picture_larger_than_the_render_needs_no_camera(studio, noise, settle):
+    depth = np.full((48, 64), 6, np.float32)
+    write_layers(studio.folder / "big.exr", noise, depth)
+    studio.scene.render.resolution_percentage = 50
+    bpy.data.objects.remove(studio.scene.camera)
+    open_source(studio, studio.folder / "big.exr")
+    tree = studio.tree.nodes["Defocal"].node_tree
+    settle()
+    assert "no camera" in status.of(tree).error
+
+    chosen = tree.defocal
+    chosen.override_focus = chosen.override_aperture = chosen.override_view = True
+    chosen.focus_distance, chosen.f_stop = 2, 0.1
+    expected = defocal.defocus(noise, depth, LENS)
+    settle()  # a file needs no render before it can be refocused
+    assert np.allclose(studio.read(status.of(tree).picture.path), expected, atol=1e-4)
+    assert np.allclose(studio.render(), expected[12:36, 16:48], atol=1e-4)
+
+
+@pytest.mark.parametrize("margin", [-8, 8], ids=["cropped", "overscan"])
+def test_the_blur_scales_with_the_display_window(studio, noise, margin):
+    def box(*corners):
+        return tuple(np.array(corners, np.int32).reshape(2, 2))
+
+    width, height = 64 - 2 * margin, 48 - 2 * margin
+    depth = np.full((48, 64), 6, np.float32)
+    windows = {
+        "dataWindow": box(-margin, -margin, 63 - margin, 47 - margin),
+        "displayWindow": box(0, 0, width - 1, height - 1),
+    }
+    write_layers(studio.folder / "windows.exr", noise, depth, **windows)
+    studio.scene.render.resolution_x, studio.scene.render.resolution_y = width, height
+    open_source(studio, studio.folder / "windows.exr")
+    picture, expected = studio.render(), defocal.defocus(noise, depth, LENS, frame_width=width)
+    if margin > 0:
+        assert np.allclose(picture, expected[8:-8, 8:-8], atol=1e-4)
+    else:
+        assert np.allclose(picture[8:-8, 8:-8], expected, atol=1e-4)

@@ -7,173 +7,187 @@ Only the 8x8 blocks that a layer touches are computed, so cost follows the depth
 picture and not the radius.
 """
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from .layers import BLOCK, FAR_BANDS, FOCUS_BAND, LAST_LAYER, Band, Kernels, from_blocks, to_blocks
+from .layers import BANDS, BLOCK, LAST_LAYER, Band, Kernels, to_blocks
+from .precision import working_type
 
+PIXELS = BLOCK * BLOCK
 # A layer seen through less of the aperture than this fades out, rather than being extended.
 LEAST_SEEN = 2e-3
 LEAST_TRANSMITTANCE = 1e-7  # keeps its logarithm finite
 
 
-class Surfaces(NamedTuple):
-    """Three surfaces a pixel: the two that share it, and one that they hide."""
+class Surface(NamedTuple):
+    """A pixel has three: the two that share it, and one that they hide."""
 
-    colour: Tensor  # (3, C, H, W), multiplied by coverage
-    coverage: Tensor  # (3, H, W)
-    position: Tensor  # (3, H, W), in layers
-
-
-class Blocks(NamedTuple):
-    """The surfaces, cut into blocks."""
-
-    values: Tensor  # (3, C + 1, blocks, 64): colour, then coverage
-    position: Tensor  # (3, blocks, 64)
-    occupied: Tensor  # (layers, rows, columns): 1 where a layer has anything in a block
+    values: Tensor  # (C + 1, H, W): colour times coverage, then coverage
+    position: Tensor  # (1, H, W), in layers
 
 
-def _pack(occupied: Tensor) -> tuple[Tensor, Tensor]:
-    """The flat indices of the ones, and for every element its rank among them, or 0.
-
-    Rank 0 is an extra entry at the head of the list that stands for all the empty blocks.
-    """
-    flags = occupied.flatten()
-    indices = F.pad(torch.nonzero(flags)[:, 0], (1, 0))
-    return indices, (torch.cumsum(flags.long(), 0) * flags.long()).reshape(occupied.shape)
+def _listed(flags: Tensor) -> tuple[Tensor, Tensor]:
+    """The indices of the ones in a flat mask, and for each element its rank among them, or 0."""
+    whole = flags.long()
+    return torch.nonzero(flags).reshape(-1), torch.cumsum(whole, 0) * whole
 
 
-def _take(values: Tensor, dim: int, indices: Tensor) -> Tensor:
-    return values.index_select(dim, indices.flatten())
+def _take(table: Tensor, indices: Tensor) -> Tensor:
+    return table.index_select(0, indices.reshape(-1))
 
 
 class BandBlur(nn.Module):
-    """Blurs and composites the layers of one band."""
+    """Blurs and composites the layers of one band.
 
+    Sparse tables here have an entry for each occupied (layer, block), after an empty entry 0.
+    `slots` says which entry, if any, each (layer, block) has.
+    """
+
+    layers: Tensor
+    always: Tensor
     pooling: Tensor
 
     def __init__(self, band: Band) -> None:
         super().__init__()
         self.band = band
         self.kernels = Kernels(band)
-        pixels = torch.eye(BLOCK * BLOCK).reshape(-1, BLOCK, BLOCK)
-        pooling = F.avg_pool2d(pixels, band.scale).flatten(1)
-        self.register_buffer("pooling", pooling, persistent=False)
+        layers = torch.tensor(band.layers)
+        self.register_buffer("layers", layers, persistent=False)
+        # An empty band keeps a layer: not every execution provider takes empty tensors.
+        self.register_buffer("always", (layers == band.inner).float(), persistent=False)
+        pooling = F.avg_pool2d(torch.eye(PIXELS).reshape(-1, BLOCK, BLOCK), band.scale)
+        self.register_buffer("pooling", pooling.flatten(1), persistent=False)
 
-    def forward(self, blocks: Blocks, behind: Tensor, aperture: Tensor) -> tuple[Tensor, Tensor]:
-        """The band's picture with its opacity, and `behind` for the next band outwards.
+    def forward(
+        self, surfaces: Sequence[Surface], occupied: Tensor, behind: Tensor, aperture: Tensor
+    ) -> tuple[Tensor, Tensor]:
+        """The band's pictures, (sides, C + 1, H, W), and `behind` for the next band outwards.
 
-        `behind` is the visible coverage that lies beyond this band's boundary on the focus side.
+        The sides are near and far, or just one for the band around focus. `behind` has, for each,
+        the visible coverage beyond the band's inner boundary; around focus, beyond its front.
         """
         band = self.band
-        occupied = blocks.occupied[LAST_LAYER + band.first : LAST_LAYER + band.last + 1]
-        used = occupied.flatten(1).amax(1)
-        # An empty band keeps one layer: not every execution provider takes empty tensors.
-        layers = torch.nonzero(used + F.pad(1 - used.amax(0, True), (0, band.last - band.first)))[
-            :, 0
-        ]
-        occupied = occupied.index_select(0, layers)
+        occupied = _take(occupied, self.layers + LAST_LAYER)
+        used = torch.nonzero(occupied.amax((1, 2)) + self.always).reshape(-1)
+        occupied, layers = _take(occupied, used), _take(self.layers, used)
+        values, visible, slots, occupied = self._sort(surfaces, occupied, layers)
+        count, rows, columns = occupied.shape
 
-        values, visible, slots, occupied = self._sort(blocks, occupied, layers + band.first)
-        passed = torch.cumsum(visible, 0)
-        start = to_blocks(behind, band.scale)
-        if band.last < 0:
-            start = start + passed[-1:]
-        beyond = start - passed
-        outwards = start if band.last < 0 else beyond[-1:]
+        # Which side each layer is on, and the layers of the same side that are in front of it.
+        side = (layers > 0).long() if band.inner else layers * 0
+        sides = (side == torch.arange(2 if band.inner else 1, device=side.device)[:, None]).float()
+        same = sides.t() @ sides
+        in_front = same * (layers[:, None] > layers)
 
-        kernels = self.kernels(aperture, layers)
-        picture = self._composite(*self._blur(values, beyond, slots, occupied, kernels))
-        if band.window % 2 == 0:
-            picture = picture[:, BLOCK // 2 : -BLOCK // 2, BLOCK // 2 : -BLOCK // 2]
-        side = BLOCK // band.scale
-        squares = outwards.reshape(*occupied.shape[1:], band.scale, band.scale, side, side)
-        return picture, squares.permute(0, 2, 4, 1, 3, 5).reshape(behind.shape)
+        start = to_blocks(behind, band.scale).transpose(0, 1).flatten(1)
+        change = sides @ visible
+        if band.inner:
+            outwards = torch.cat([start[:1] + change[:1], start[1:] - change[1:]])
+            start = torch.cat([outwards[:1], start[1:]])
+        else:
+            outwards = torch.cat([start, start - change])
+        beyond = _take(start, side) - in_front @ visible - visible
+
+        values, beyond, ranks, places = self._blur(
+            values, beyond, slots, occupied, self.kernels(aperture, used)
+        )
+        scaling = 1 / (values[:, -1:] + F.relu(beyond)).clamp(min=LEAST_SEEN)
+        density = torch.log((1 - values[:, -1:] * scaling).clamp(min=LEAST_TRANSMITTANCE))
+        passed = (in_front @ _take(density, ranks).reshape(count, -1)).reshape(-1, 1, PIXELS)
+        light = values * (torch.exp(_take(passed, places)) * scaling)
+        light = sides @ _take(light, ranks).reshape(count, -1)
+
+        # An even window centres its output block on a corner of the input's blocks.
+        extra, channels = 1 - band.window % 2, values.shape[1]
+        height, width = BLOCK * (rows + extra), BLOCK * (columns + extra)
+        light = light.reshape(-1, rows + extra, columns + extra, channels, BLOCK, BLOCK)
+        pictures = light.permute(0, 3, 1, 4, 2, 5).reshape(-1, channels, height, width)
+        if extra:
+            pictures = pictures[..., BLOCK // 2 : -BLOCK // 2, BLOCK // 2 : -BLOCK // 2]
+        part = BLOCK // band.scale
+        squares = outwards.reshape(2, rows, columns, band.scale, band.scale, part, part)
+        return pictures, squares.permute(0, 1, 3, 5, 2, 4, 6).reshape(2, -1, BLOCK * columns)
 
     def _sort(
-        self, blocks: Blocks, occupied: Tensor, layers: Tensor
+        self, surfaces: Sequence[Surface], occupied: Tensor, layers: Tensor
     ) -> tuple[Tensor, Tensor, Tensor, Tensor]:
         """Share each surface between the two layers around it, at the band's resolution."""
         scale = self.band.scale
         count, rows, columns = occupied.shape
-        entries, slots = _pack(occupied)
-        where = entries % (rows * columns)
-        layer = _take(layers, 0, entries // (rows * columns)).float()
-        layer = F.pad(layer[1:], (1, 0), value=1e3)  # nothing lies there, so entry 0 stays empty
-        share = F.relu(1 - (_take(blocks.position, 1, where) - layer[:, None]).abs())
-        front, back, hidden = (_take(blocks.values, 2, where) * share[:, None]).unbind(0)
+        entries, slots = _listed(occupied.reshape(-1))
+        blocks = _after(0, entries % (rows * columns))
+        # Nothing lies at layer 1000, so entry 0 stays empty.
+        layer = _after(1000, _take(layers, entries // (rows * columns))).float().reshape(-1, 1, 1)
+        front, back, hidden = (
+            _take(values, blocks) * F.relu(1 - (_take(position, blocks) - layer).abs())
+            for values, position in surfaces
+        )
         seen = front + back
-        values, visible = seen + hidden, seen[-1]
+        values, visible, parts = seen + hidden, seen[:, -1], slots
         if scale > 1:
             values, visible = values @ self.pooling, visible @ self.pooling
-            rows, columns = rows // scale, columns // scale
-            parts = slots.reshape(count, rows, scale, columns, scale).permute(0, 1, 3, 2, 4)
-            occupied = F.max_pool2d(occupied[None], scale)[0]
-            entries, slots = _pack(occupied)
+            parts = slots.reshape(-1, scale, columns // scale, scale).transpose(1, 2)
             parts = parts.reshape(-1, scale * scale)
-            wanted = F.pad(_take(parts, 0, entries[1:]), (0, 0, 1, 0))
-            values = _take(values, 1, wanted).reshape(values.shape[0], -1, BLOCK * BLOCK)
-        else:
-            parts = slots
-        visible = _take(visible, 0, parts).reshape(count, rows * columns, BLOCK * BLOCK)
-        return values, visible, slots, occupied
+            occupied = F.max_pool2d(occupied[None], scale)[0]
+            entries, slots = _listed(occupied.reshape(-1))
+            wanted = torch.cat([parts[:1] * 0, _take(parts, entries)])
+            channels = values.shape[1]
+            wanted = wanted[:, None] * channels + torch.arange(channels).to(wanted)[:, None]
+            values = _take(values.reshape(-1, PIXELS // scale**2), wanted)
+            values = values.reshape(-1, channels, PIXELS)
+        return values, _take(visible, parts).reshape(count, -1), slots, occupied
 
     def _blur(
         self, values: Tensor, beyond: Tensor, slots: Tensor, occupied: Tensor, kernels: Tensor
     ) -> tuple[Tensor, Tensor, Tensor, Tensor]:
         """Convolve every block that a layer's light reaches."""
-        window, chunk = self.band.window, self.band.chunk
+        window, chunk, device = self.band.window, self.band.chunk, values.device
+        precision = working_type(device, self.training)
         margin = (window // 2,) * 4
-        reached = F.max_pool2d(F.pad(occupied, margin)[None], window, stride=1)[0]
-        count, rows, columns = reached.shape
+        padded = F.pad(occupied, margin)
+        count, height, width = padded.shape
+        reached = F.max_pool2d(padded[None], window, stride=1).reshape(count, -1)
+        columns, area = width - (window - 1), reached.shape[1]
         # Spare entries fill each layer's list to whole chunks, so that one batched product serves
         # all layers. There is always one, and the first is what unreached blocks point to.
-        flags = reached.flatten(1)
-        spare = chunk - flags.sum(1, keepdim=True).long() % chunk
-        flags = torch.cat([(torch.arange(chunk, device=flags.device) < spare).float(), flags], 1)
-        entries, ranks = _pack(flags)
-        entries, ranks = entries[1:], F.relu(ranks[:, chunk:].float() - 1).long()
-        layer, place = entries // flags.shape[1], entries % flags.shape[1] - chunk
-        real = place >= 0
+        spare = chunk - reached.sum(1, keepdim=True).long() % chunk
+        flags = torch.cat([(torch.arange(chunk, device=device) < spare).float(), reached], 1)
+        entries, ranks = _listed(flags.reshape(-1))
+        ranks = (ranks.reshape(count, -1)[:, chunk:] - 1) * reached.long()
+        layer, place = entries // (area + chunk), entries % (area + chunk) - chunk
+        real = (place >= 0).long()
         place = place * real
 
-        height, width = rows + window - 1, columns + window - 1
-        steps = torch.arange(window, device=flags.device)
+        steps = torch.arange(window, device=device)
         corner = (layer * height + place // columns) * width + place % columns
-        around = corner[:, None] + (steps[:, None] * width + steps).flatten()
-        dense = torch.ones_like(slots).flatten().cumsum(0).reshape(slots.shape)
-        kernels = _take(kernels, 0, layer[::chunk])
+        around = (corner[:, None] + (steps[:, None] * width + steps).reshape(-1)) * real[:, None]
+        kernels = _take(kernels.to(precision), layer.reshape(-1, chunk)[:, 0])
 
-        def convolve(table: Tensor, lookup: Tensor) -> Tensor:
-            found = _take(F.pad(lookup, margin).flatten(), 0, around).reshape(around.shape)
-            windows = _take(table, 1, found * real[:, None])
-            windows = windows.reshape(table.shape[0], kernels.shape[0], chunk, kernels.shape[1])
-            return (windows @ kernels).flatten(1, 2)
+        def convolve(table: Tensor, slots: Tensor) -> Tensor:
+            channels = table.shape[1]
+            found = _take(F.pad(slots.reshape(occupied.shape), margin).reshape(-1), around)
+            found = found.reshape(-1, 1, window**2) * channels
+            found = found + torch.arange(channels, device=device)[:, None]
+            windows = _take(table.reshape(-1, PIXELS), found).to(precision)
+            blurred = windows.reshape(-1, chunk * channels, window**2 * PIXELS) @ kernels
+            return blurred.float().reshape(-1, channels, PIXELS)
 
-        beyond = convolve(F.pad(beyond.flatten(0, 1), (0, 0, 1, 0))[None], dense)
-        places = layer * (rows * columns) + place
-        return convolve(values, slots), beyond[0], ranks.reshape(count, rows, columns), places
+        beyond = beyond.reshape(-1, 1, PIXELS)
+        beyond = torch.cat([beyond[:1] * 0, beyond])
+        every = torch.arange(1, beyond.shape[0], device=device)
+        return convolve(values, slots), convolve(beyond, every), ranks, layer * area + place
 
-    def _composite(self, values: Tensor, beyond: Tensor, ranks: Tensor, places: Tensor) -> Tensor:
-        count, rows, columns = ranks.shape
-        scaling = 1 / (values[-1] + F.relu(beyond)).clamp(min=LEAST_SEEN)
-        density = torch.log((1 - values[-1] * scaling).clamp(min=LEAST_TRANSMITTANCE))
-        passed = torch.cumsum(_take(density, 0, ranks).reshape(count, -1, BLOCK * BLOCK), 0)
-        transmittance = torch.exp(_take(passed.flatten(0, 1), 0, places) - density)
-        light = _take(values * (transmittance * scaling), 1, ranks)
-        light = light.reshape(values.shape[0], count, rows * columns * BLOCK * BLOCK).sum(1)
-        return from_blocks(light, rows, columns)
+
+def _after(first: int, indices: Tensor) -> Tensor:
+    return torch.cat([torch.tensor([first], device=indices.device), indices])
 
 
 def _over(front: Tensor, back: Tensor) -> Tensor:
-    return front + (1 - front[-1:]) * back
-
-
-def _doubled(picture: Tensor) -> Tensor:
-    return F.interpolate(picture[None], scale_factor=2.0, mode="bilinear")[0]
+    return front + (1 - front[:, -1:]) * back
 
 
 class LayeredBlur(nn.Module):
@@ -181,53 +195,49 @@ class LayeredBlur(nn.Module):
 
     def __init__(self) -> None:
         super().__init__()
-        self.focus = BandBlur(FOCUS_BAND)
-        self.far = nn.ModuleList(BandBlur(band) for band in FAR_BANDS)
-        self.near = nn.ModuleList(BandBlur(band.mirrored()) for band in FAR_BANDS)
+        self.bands = nn.ModuleList(BandBlur(band) for band in BANDS)
 
-    def forward(self, surfaces: Surfaces, aperture: Tensor) -> Tensor:
-        blocks = _cut(surfaces)
-        share = (surfaces.position[:2] - (FOCUS_BAND.first - 1)).clamp(0, 1)
-        behind_near = (surfaces.coverage[:2] * share).sum(0, keepdim=True)
-        picture, behind_far = self.focus(blocks, behind_near, aperture)
-        far = self._side(blocks, behind_far, aperture, self.far)
-        near = self._side(blocks, behind_near, aperture, self.near)
-        picture = picture if far is None else _over(picture, far)
-        return picture if near is None else _over(near, picture)
+    def forward(self, surfaces: Sequence[Surface], aperture: Tensor) -> Tensor:
+        front, back, _ = (
+            values[-1:] * (position + (BANDS[0].outer + 1)).clamp(0, 1)
+            for values, position in surfaces
+        )
+        behind = front + back
+        columns = behind.shape[2] // BLOCK
+        surfaces = [Surface(*map(to_blocks, surface)) for surface in surfaces]
+        occupied = _occupied(surfaces, columns)
+        # An exported graph cannot skip the bands that this picture does not need.
+        widest = LAST_LAYER
+        if not torch.jit.is_tracing() and occupied.any():
+            widest = int((occupied.amax((1, 2)).nonzero() - LAST_LAYER).abs().max())
 
-    def _side(
-        self, blocks: Blocks, behind: Tensor, aperture: Tensor, blurs: nn.ModuleList, scale: int = 1
-    ) -> Tensor | None:
-        """The bands on one side of focus, composited coarse to fine, at `scale`."""
-        if not blurs:
-            return None
-        blur = blurs[0]
-        assert isinstance(blur, BandBlur)
-        band = blur.band
-        if not torch.jit.is_tracing():
-            start = LAST_LAYER + band.first
-            rest = blocks.occupied[: LAST_LAYER + band.last + 1] if band.last < 0 else None
-            if not (blocks.occupied[start:] if rest is None else rest).any():
-                return None
-        if band.scale > scale:
-            behind = F.avg_pool2d(behind[None], 2)[0]
-        picture, behind = blur(blocks, behind, aperture)
-        outer = self._side(blocks, behind, aperture, blurs[1:], band.scale)
-        if outer is not None:
-            picture = _over(outer, picture) if band.last < 0 else _over(picture, outer)
-        return _doubled(picture) if band.scale > scale else picture
+        pictures, scale = [], 1
+        for band, blur in zip(BANDS, self.bands, strict=True):
+            if band.inner > max(widest, BANDS[1].inner):
+                break
+            if band.scale > scale:
+                behind = F.avg_pool2d(behind[None], band.scale // scale)[0]
+            picture, behind = blur(surfaces, occupied, behind, aperture)
+            pictures.append((picture, band.scale))
+            scale = band.scale
+
+        # Inwards from the widest blur, each side on its own, and the band around focus last.
+        near, far = pictures.pop()[0].split([1, 1])
+        for picture, finer in reversed(pictures[1:]):
+            if finer < scale:
+                factor, scale = scale / finer, finer
+                near = F.interpolate(near, scale_factor=factor, mode="bilinear")
+                far = F.interpolate(far, scale_factor=factor, mode="bilinear")
+            inner_near, inner_far = picture.split([1, 1])
+            near, far = _over(near, inner_near), _over(inner_far, far)
+        return _over(near, _over(pictures[0][0], far)).flatten(0, 1)
 
 
-def _cut(surfaces: Surfaces) -> Blocks:
-    colour, coverage, position = surfaces
-    rows, columns = position.shape[1] // BLOCK, position.shape[2] // BLOCK
-    values = to_blocks(torch.cat([colour, coverage[:, None]], 1).flatten(0, 1))
-    values = values.reshape(3, -1, rows * columns, BLOCK * BLOCK)
-    position = to_blocks(position)
-
+def _occupied(surfaces: Sequence[Surface], columns: int) -> Tensor:
+    """(layers, rows, columns): 1 where a layer has anything in a block."""
     # Row 0 collects the surfaces that cover nothing; the rest count from the nearest layer.
-    row = (position.detach() + (LAST_LAYER + 1)) * (values[:, -1].detach() > 0)
-    row = row.permute(1, 0, 2).flatten(1).long()
-    lower = position.new_zeros(rows * columns, 2 * LAST_LAYER + 2).scatter(1, row, 1.0)
-    lower = lower.t()[1:].reshape(-1, rows, columns)
-    return Blocks(values, position, torch.maximum(lower, F.pad(lower[:-1], (0, 0, 0, 0, 1, 0))))
+    rows = [(position + (LAST_LAYER + 1)) * (values[:, -1:] > 0) for values, position in surfaces]
+    row = torch.cat(rows, 2).detach().long().reshape(-1, 3 * PIXELS)
+    lower = torch.zeros(row.shape[0], 2 * LAST_LAYER + 2, device=row.device).scatter(1, row, 1.0)
+    lower = lower.t()[1:].reshape(2 * LAST_LAYER + 1, -1, columns)
+    return torch.maximum(lower, torch.cat([lower[:1] * 0, lower[:-1]]))

@@ -1,4 +1,4 @@
-"""The default model: a U-Net that prepares surfaces, and the optics that blur them."""
+"""The default model: a U-Net prepares surfaces, optics blur them, and a smaller U-Net retouches."""
 
 from collections.abc import Sequence
 
@@ -6,18 +6,21 @@ from torch import Tensor, nn
 
 from .blur import LayeredBlur
 from .layers import layer_position
-from .surfaces import SurfaceNet
+from .retouch import RetouchNet
+from .surfaces import SurfaceNet, padded_gain
 
 FALLBACK = 1e-6  # weight of the sharp pixel, for where no layer reaches
 
 
 class LayeredModel(nn.Module):
-    def __init__(self, widths: Sequence[int]) -> None:
+    def __init__(self, widths: Sequence[int], retouch_widths: Sequence[int]) -> None:
         super().__init__()
         self.surfaces = SurfaceNet(widths)
         self.blur = LayeredBlur()
+        self.retouch = RetouchNet(retouch_widths)
 
     def forward(self, colour: Tensor, radius: Tensor, known: Tensor, aperture: Tensor) -> Tensor:
-        surfaces = self.surfaces(colour, layer_position(radius), known)
-        picture = self.blur(surfaces, aperture)
-        return (picture[:-1] + FALLBACK * colour) / (picture[-1:] + FALLBACK)
+        position = layer_position(radius)
+        picture = self.blur(self.surfaces(colour, position, known), aperture)
+        blurred = (picture[:-1] + FALLBACK * colour) / (picture[-1:] + FALLBACK)
+        return blurred * padded_gain(self.retouch(blurred[:3], colour[:3], position), colour)

@@ -27,40 +27,40 @@ def layer_position(radius: Tensor) -> Tensor:
 
 @dataclass(frozen=True)
 class Band:
-    """A run of layers that are blurred at one resolution."""
+    """The layers, on both sides of focus, that are blurred at one resolution."""
 
-    first: int
-    last: int
+    inner: int
+    outer: int
     scale: int  # full-size pixels a side in one of this band's pixels
     window: int  # blocks a side that reach one output block: radii to 4 * (window - 1) pixels
     chunk: int  # output blocks that share one matrix product
 
-    def mirrored(self) -> "Band":
-        return Band(-self.last, -self.first, self.scale, self.window, self.chunk)
+    @property
+    def layers(self) -> list[int]:
+        """Front to back."""
+        return [layer for layer in range(-self.outer, self.outer + 1) if abs(layer) >= self.inner]
 
 
-FOCUS_BAND = Band(-3, 3, scale=1, window=2, chunk=32)
-FAR_BANDS = (
+BANDS = (
+    Band(0, 3, scale=1, window=2, chunk=32),
     Band(4, 6, scale=1, window=3, chunk=32),
-    Band(7, 10, scale=2, window=3, chunk=16),
-    Band(11, 15, scale=2, window=5, chunk=16),
+    Band(7, 10, scale=2, window=3, chunk=32),
+    Band(11, 15, scale=2, window=5, chunk=32),
     Band(16, 22, scale=4, window=5, chunk=16),
-    Band(23, LAST_LAYER, scale=8, window=9, chunk=16),
+    Band(23, LAST_LAYER, scale=8, window=9, chunk=8),
 )
 
 
 def to_blocks(image: Tensor, parts: int = 1) -> Tensor:
-    """(C, H, W) to (C, blocks, 64). A block lists its `parts` x `parts` squares one by one."""
+    """(C, H, W) to (blocks, C, 64). A block lists its `parts` x `parts` squares one by one."""
     channels, height, width = image.shape
-    side = BLOCK // parts
-    squares = image.reshape(channels, height // BLOCK, parts, side, width // BLOCK, parts, side)
-    return squares.permute(0, 1, 4, 2, 5, 3, 6).reshape(channels, -1, BLOCK * BLOCK)
-
-
-def from_blocks(blocks: Tensor, rows: int, columns: int) -> Tensor:
-    """(C, blocks, 64) to (C, H, W), for blocks in plain row order."""
-    squares = blocks.reshape(-1, rows, columns, BLOCK, BLOCK).permute(0, 1, 3, 2, 4)
-    return squares.reshape(-1, rows * BLOCK, columns * BLOCK)
+    if parts == 1:
+        squares = image.reshape(channels, height // BLOCK, BLOCK, -1, BLOCK).permute(1, 3, 0, 2, 4)
+    else:
+        side = BLOCK // parts
+        squares = image.reshape(channels, -1, parts, side, width // BLOCK, parts, side)
+        squares = squares.permute(1, 4, 0, 2, 5, 3, 6)
+    return squares.reshape(-1, channels, BLOCK * BLOCK)
 
 
 class Kernels(nn.Module):
@@ -74,7 +74,8 @@ class Kernels(nn.Module):
         super().__init__()
         reach = BLOCK // 2 * (band.window - 1)
         taps = 2 * (reach + BLOCK - 1) + 1  # every offset from a window's pixel to the block's
-        shrink = [_shrink(layer, band.scale, taps) for layer in range(band.first, band.last + 1)]
+        self.taps, self.pixels = taps, (band.window * BLOCK) ** 2
+        shrink = [_shrink(layer, band.scale, taps) for layer in band.layers]
         self.register_buffer("shrink", torch.stack(shrink), persistent=False)
 
         side = torch.arange(band.window * BLOCK, dtype=torch.int32)
@@ -86,10 +87,10 @@ class Kernels(nn.Module):
 
     def forward(self, aperture: Tensor, layers: Tensor) -> Tensor:
         shrink = self.shrink.index_select(0, layers)
-        kernels = (shrink @ aperture @ shrink.transpose(1, 2)).flatten(1)
+        kernels = (shrink @ aperture @ shrink.transpose(1, 2)).reshape(-1, self.taps**2)
         kernels = kernels / kernels.sum(1, keepdim=True)
-        matrices = kernels.index_select(1, (self.target - self.source).flatten())
-        return matrices.reshape(-1, self.source.shape[0], BLOCK * BLOCK)
+        matrices = kernels.index_select(1, (self.target - self.source).reshape(-1))
+        return matrices.reshape(-1, self.pixels, BLOCK * BLOCK)
 
 
 def _shrink(layer: int, scale: int, taps: int) -> Tensor:

@@ -5,9 +5,14 @@ import functools
 import torch
 
 
-def mixed_precision(device: torch.device, enabled: bool) -> torch.autocast:
+def working_type(device: torch.device, training: bool) -> torch.dtype:
     """bfloat16 has float32's range, so gradients need no scaling."""
-    return torch.autocast(device.type, torch.bfloat16, enabled and _has_bfloat16(device.type))
+    return torch.bfloat16 if training and _has_bfloat16(device.type) else torch.float32
+
+
+def mixed_precision(device: torch.device, training: bool) -> torch.autocast:
+    enabled = working_type(device, training) == torch.bfloat16
+    return torch.autocast(device.type, torch.bfloat16, enabled)
 
 
 @functools.cache

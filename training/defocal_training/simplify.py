@@ -1,7 +1,8 @@
 """Shrink a traced graph, since the time to open a model grows with its nodes."""
 
 import onnx
+import onnxscript.optimizer
 
 
 def simplified(model: onnx.ModelProto) -> onnx.ModelProto:
-    return model
+    return onnxscript.optimizer.optimize(model, input_size_limit=1024, output_size_limit=1024)

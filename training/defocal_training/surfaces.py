@@ -11,60 +11,45 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from .blur import Surfaces
+from .blur import Surface
+from .filters import enlarged, grey_of, local_level, reduced, smoothed, tone_of, widest
 from .layers import LAST_LAYER
-from .unet import UNet
+from .unet import corrector
 
-TINY = 1e-12
 FILL_LEVELS = 6  # the hidden surface is sought up to 2**6 pixels away
 FILL_FALLOFF = 0.1  # weight of each coarser level against the one before
 
 
-def _widest(x: Tensor, size: int = 3) -> Tensor:
-    return F.max_pool2d(x[None], size, stride=1, padding=size // 2)[0]
-
-
-def _smooth(x: Tensor) -> Tensor:
-    return F.avg_pool2d(x[None], 3, stride=1, padding=1, count_include_pad=False)[0]
-
-
-def _halved(x: Tensor, factor: int = 2) -> Tensor:
-    return F.avg_pool2d(x[None], factor)[0]
-
-
-def _enlarged(x: Tensor, factor: float = 2.0) -> Tensor:
-    return F.interpolate(x[None], scale_factor=factor, mode="bilinear")[0]
-
-
 def _local_mean(values: Tensor, weight: Tensor) -> Tensor:
-    sums = _smooth(_smooth(torch.cat([values * weight, weight])))
+    sums = smoothed(smoothed(torch.cat([values * weight, weight])))
     return sums[:-1] / sums[-1:]
 
 
 def _pull_push(sums: Tensor, levels: int) -> Tensor:
     if not levels:
         return sums
-    return sums + _enlarged(FILL_FALLOFF * _pull_push(_halved(sums), levels - 1))
+    return sums + enlarged(FILL_FALLOFF * _pull_push(reduced(sums), levels - 1))
 
 
 def _squashed(gap: Tensor) -> Tensor:
     return gap / (gap + 2)
 
 
+def _tamed(gradient: Tensor) -> Tensor:
+    """Clip outliers: left alone, some 50 pixels hold most of a crop's gradient, as noise."""
+    limit = 5 * gradient.square().mean((1, 2), keepdim=True).sqrt()
+    return gradient.clamp(-limit, limit)
+
+
 class SurfaceNet(nn.Module):
     def __init__(self, widths: Sequence[int]) -> None:
         super().__init__()
-        self.unet = UNet(12, 12, widths, light=True, patch=2)
-        for module in self.unet.modules():
-            if isinstance(module, nn.Conv2d):
-                nn.init.kaiming_normal_(module.weight, a=0.5)
-                nn.init.zeros_(module.get_parameter("bias"))
-        nn.init.zeros_(self.unet.head.weight)  # training starts from the optics alone
+        self.unet = corrector(12, 9, widths)
 
-    def forward(self, colour: Tensor, position: Tensor, known: Tensor) -> Surfaces:
+    def forward(self, colour: Tensor, position: Tensor, known: Tensor) -> list[Surface]:
         """`colour` is (C, H, W); `position`, in layers, and the 0/1 mask `known` are (1, H, W)."""
-        tone = torch.sqrt(colour.clamp(min=TINY))  # so that one bright light does not rule a mean
-        nearest, farthest = -_widest(-position), _widest(position)
+        tone = tone_of(colour)
+        nearest, farthest = -widest(-position), widest(position)
         spread = farthest - nearest
 
         # Colours of the two surfaces, from pixels well inside each where there are any.
@@ -75,7 +60,7 @@ class SurfaceNet(nn.Module):
         total = near_colour + far_colour
         step = (near_colour - far_colour) / total
         sampled = (farthest - position + 5e-4) / (spread + 1e-3)
-        prior = 0.5 * (sampled + _smooth(sampled))
+        prior = 0.5 * (sampled + smoothed(sampled))
         evidence = (step * (colour - far_colour) / total).sum(0, keepdim=True)
         coverage = (evidence + 0.05 * prior) / ((step * step).sum(0, keepdim=True) + 0.05)
         coverage = 0.5 * (coverage.clamp(0, 1) + prior)
@@ -89,12 +74,12 @@ class SurfaceNet(nn.Module):
 
         # Glass shows, and Z can miss, surfaces that are only seen some way off.
         coarse = F.max_pool2d(torch.cat([position, -position])[None], 4)[0]
-        wide = torch.cat([_widest(coarse[:1], 15), -_widest(coarse[1:])])
+        wide = torch.cat([widest(coarse[:1], 15), -widest(coarse[1:])])
         wide_far, wide_near = F.interpolate(wide[None], scale_factor=4.0)[0].split(1)
 
-        level = _enlarged(_smooth(_halved(tone[:3].mean(0, keepdim=True), 4)), 4.0)
+        level = local_level(tone[:3])
         relative = tone[:3] / (tone[:3] + level)
-        grey = relative.mean(0, keepdim=True)
+        grey = grey_of(relative)
         features = [
             6 * relative - 3,
             torch.tanh(position * 0.5),
@@ -108,14 +93,20 @@ class SurfaceNet(nn.Module):
             6 * (hidden_tone[1:2] / (hidden_tone[1:2] + level) - relative[1:2]),
         ]
         corrections = self.unet(torch.cat(features)[None])[0]
-        more, tint, slide, hidden_tint, hidden_more = corrections.split([1, 3, 4, 3, 1])
+        if corrections.requires_grad:
+            corrections.register_hook(_tamed)
+        more, tint, slide, hidden_more = corrections.split([1, 3, 4, 1])
         # Zero on a flat colour.
-        contrast = (16 * (_widest(grey, 5) + _widest(-grey, 5))).clamp(max=1)
+        contrast = (16 * (widest(grey) + widest(-grey))).clamp(max=1)
 
         coverage = coverage * 0.98 + 0.01
         odds = coverage * torch.exp((3 * more).clamp(-8, 8))
         coverage = odds / (odds + 1 - coverage)
-        near_light = coverage * near_colour * _gain(3 * tint * contrast, colour)
+        near_light = (
+            coverage
+            * near_colour
+            * padded_gain(torch.exp((3 * tint * contrast).clamp(-8, 8)), colour)
+        )
         front = colour * (near_light / (near_light + (1 - coverage) * far_colour))
 
         front_own, front_wide, back_own, back_wide = slide.split(1)
@@ -126,15 +117,16 @@ class SurfaceNet(nn.Module):
         ]
         needed = (gap - 1).clamp(0, 1) * (-nearest).clamp(0, 1)
         hidden_coverage = needed * coverage * torch.sigmoid(3 * hidden_more) * known
-        hidden = hidden_tone * hidden_tone * _gain(hidden_tint * contrast, colour)
-        return Surfaces(
-            torch.stack([front * known, (colour - front) * known, hidden * hidden_coverage]),
-            torch.cat([coverage * known, (1 - coverage) * known, hidden_coverage]),
-            torch.cat(positions).clamp(-LAST_LAYER, LAST_LAYER),
-        )
+        hidden = hidden_tone * hidden_tone
+        values = [
+            torch.cat([front, coverage]) * known,
+            torch.cat([colour - front, 1 - coverage]) * known,
+            torch.cat([hidden * hidden_coverage, hidden_coverage]),
+        ]
+        positions = [position.clamp(-LAST_LAYER, LAST_LAYER) for position in positions]
+        return [Surface(*surface) for surface in zip(values, positions, strict=True)]
 
 
-def _gain(log_gain: Tensor, like: Tensor) -> Tensor:
-    """A factor for each of R, G and B; alpha, if there is one, follows green."""
-    gain = torch.exp(log_gain.clamp(-8, 8))
-    return torch.cat([gain, gain[1:2]])[: like.shape[0]]
+def padded_gain(gain: Tensor, like: Tensor) -> Tensor:
+    """Factors for R, G and B, and 1 for alpha if `like` has it: what is opaque stays opaque."""
+    return torch.cat([gain, gain[:1] * 0 + 1])[: like.shape[0]]

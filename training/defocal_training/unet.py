@@ -75,3 +75,14 @@ class UNet(nn.Module):
                 x = F.interpolate(x, scale_factor=2.0, mode="bilinear")
                 x = decode(torch.cat([x, skips.pop()], 1))
         return x
+
+
+def corrector(inputs: int, outputs: int, widths: Sequence[int]) -> UNet:
+    """A light U-Net whose output starts at zero, so that training begins from the optics alone."""
+    unet = UNet(inputs, outputs, widths, light=True, patch=2)
+    for module in unet.modules():
+        if isinstance(module, nn.Conv2d):
+            nn.init.kaiming_normal_(module.weight, a=0.5)
+            nn.init.zeros_(module.get_parameter("bias"))
+    nn.init.zeros_(unet.head.weight)
+    return unet

@@ -12,7 +12,7 @@ from defocal.dataset import Pair
 
 from ..colour import displayed, mixed, to_srgb
 from ..layered import LayeredModel
-from ..layers import BLOCK, FAR_BANDS, LAST_LAYER, layer_radius
+from ..layers import BLOCK, BANDS, LAST_LAYER, layer_radius
 from ..pairs import DefocusTask, reoriented
 from ..recipe import Recipe, from_table
 from ..task import Item
@@ -22,24 +22,28 @@ from ..unet import check_widths
 @dataclass(frozen=True)
 class Settings:
     widths: tuple[int, ...] = (32, 48, 64)
+    retouch_widths: tuple[int, ...] = (16, 32, 48)
+
+    def __post_init__(self) -> None:
+        check_widths(self.widths, most=6)
+        check_widths(self.retouch_widths, most=6)
 
 
 class LayeredTask(DefocusTask):
     inputs = ("colour", "radius", "known", "aperture")
-    multiple = BLOCK * FAR_BANDS[-1].scale
+    multiple = BLOCK * BANDS[-1].scale
     border = 8
 
     def __init__(self, recipe: Recipe) -> None:
         super().__init__(recipe)
-        widths = from_table(Settings, recipe.model, "model.").widths
-        check_widths(widths, most=6)
-        self.model = LayeredModel(widths)
+        settings = from_table(Settings, recipe.model, "model.")
+        self.model = LayeredModel(settings.widths, settings.retouch_widths)
 
     def contract(self, examples: Sequence[Pair]) -> dict[str, Any]:
         return {
             "task": "defocus",
             "multiple": self.multiple,
-            "context": 32,
+            "context": 48,
             "max_radius": layer_radius(LAST_LAYER),
             "alpha": True,
         }

@@ -1,0 +1,36 @@
+"""A light U-Net after the blur, for what layers cannot express.
+
+It restores the crisp rim of a bright bokeh, and removes the traces that a blurred strand leaves on
+the surface behind it. It scales colours, and only where the blur has changed them.
+"""
+
+from collections.abc import Sequence
+
+import torch
+from torch import Tensor, nn
+
+from .filters import grey_of, local_level, smoothed, tone_of
+from .unet import corrector
+
+
+class RetouchNet(nn.Module):
+    def __init__(self, widths: Sequence[int]) -> None:
+        super().__init__()
+        self.unet = corrector(8, 5, widths)
+
+    def forward(self, blurred: Tensor, sharp: Tensor, position: Tensor) -> Tensor:
+        """A factor for each of R, G and B."""
+        # No gradient flows back from here: the blur should be right by itself.
+        tone, sharp_tone = tone_of(blurred.detach()), tone_of(sharp)
+        change = (sharp_tone - tone) / (sharp_tone + tone)
+        features = [
+            12 * (tone / (tone + local_level(tone))) - 6,
+            6 * change,
+            torch.tanh(position * 0.5),
+            position * 0.1,
+        ]
+        tint, crisp, back = self.unet(torch.cat(features)[None])[0].split([3, 1, 1])
+        around = smoothed(tone)
+        detail = (tone - around) / (tone + around)
+        changed = (30 * smoothed(grey_of(change.abs()))).clamp(max=1)
+        return torch.exp(((0.5 * tint + 4 * crisp * detail + back * change) * changed).clamp(-4, 4))

@@ -1,9 +1,12 @@
 """Run a defocus model on a frame of any size."""
 
 import math
+import os
 from collections.abc import Iterator
-from itertools import pairwise
+from concurrent.futures import ThreadPoolExecutor
+from itertools import pairwise, product
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
@@ -15,6 +18,25 @@ from .runtime import MODELS, Session
 
 DEFAULT_MODEL = MODELS / "defocal.onnx"
 TILE = 1152  # pixels a side, without overlap; bounds the memory
+MOST_TILES_AT_ONCE = 3
+
+
+class _Span(NamedTuple):
+    """One axis of a tile."""
+
+    source: slice  # what the model sees
+    kept: slice  # what it is trusted for
+    within: slice  # the same, counted from the source's start
+
+
+def _spans(length: int, overlap: int, multiple: int) -> Iterator[_Span]:
+    """Sources start on the model's grid, so that its pyramids agree from tile to tile."""
+    count = math.ceil(length / TILE)
+    starts = [max(length * i // count - overlap, 0) // multiple * multiple for i in range(1, count)]
+    edges = pairwise([0, *(start + overlap for start in starts), length])
+    for first, (start, stop) in zip([0, *starts], edges, strict=True):
+        last = math.ceil((stop + overlap) / multiple) * multiple
+        yield _Span(slice(first, last), slice(start, stop), slice(start - first, stop - first))
 
 
 class Model:
@@ -28,10 +50,11 @@ class Model:
             self._multiple = int(contract["multiple"])
             self._context = int(contract["context"])
             self._max_radius = float(contract["max_radius"])
+            self._takes_alpha = bool(contract["alpha"])
             fixed_lens, shape = contract.get("lens"), contract.get("aperture")
             self._lens = fixed_lens and (Lens(**fixed_lens), int(contract["frame_width"]))
             self._aperture = shape and Aperture(**shape)
-            if not (0 < self._multiple <= 1024 and 0 <= self._context <= 4096):
+            if not (0 < self._multiple <= 1024 and 0 <= self._context + self._max_radius <= TILE):
                 raise ValueError("multiple or context is out of range")
         except (KeyError, TypeError, ValueError) as error:
             raise DefocalError(f"{self._session.path} has damaged metadata: {error}") from error
@@ -52,38 +75,38 @@ class Model:
         if radius is None:
             radius = lens.blur_radius(depth, depth.shape[1])
         aperture = aperture or lens.aperture
-        self._check_trained_for(depth, radius, aperture)
+        self._check_trained_for(rgba, depth, radius, aperture)
         extent = aperture_extent(aperture)
         reach = min(max(float(radius.max()), -float(radius.min())) * extent, self._max_radius)
         if math.isnan(reach):
             raise DefocalError("the blur radius is not a number at some pixels")
-        overlap = self._rounded_up(reach + self._context)
-
+        overlap = math.ceil(reach) + self._context
         result = np.empty((*radius.shape, 4), np.float32)
-        for rows, row_source, row_part in self._spans(radius.shape[0], overlap):
-            for columns, column_source, column_part in self._spans(radius.shape[1], overlap):
-                source = row_source, column_source
-                near = depth[source] if "nearness" in self._session.inputs else None
-                inputs = model_inputs(rgba[source], near, radius[source], aperture, self._multiple)
-                picture = self._session.run(inputs)[0][:, row_part, column_part]
-                for channel in range(4):
-                    opaque = channel >= len(picture)
-                    result[rows, columns, channel] = 1 if opaque else picture[channel]
+
+        def blur(rows: _Span, columns: _Span) -> None:
+            source = rows.source, columns.source
+            near = depth[source] if "nearness" in self._session.inputs else None
+            inputs = model_inputs(rgba[source], near, radius[source], aperture, self._multiple)
+            picture = self._session.run(inputs)[0][:, rows.within, columns.within]
+            for channel in range(4):
+                opaque = channel >= len(picture)
+                result[rows.kept, columns.kept, channel] = 1 if opaque else picture[channel]
+
+        tiles = product(*(_spans(length, overlap, self._multiple) for length in radius.shape))
+        # Much of the graph runs on one thread, so tiles side by side fill the cores better.
+        with ThreadPoolExecutor(min(os.cpu_count() or 1, MOST_TILES_AT_ONCE)) as pool:
+            list(pool.map(lambda tile: blur(*tile), tiles))
         return result
 
-    def _rounded_up(self, pixels: float) -> int:
-        return math.ceil(pixels / self._multiple) * self._multiple
-
-    def _spans(self, length: int, overlap: int) -> Iterator[tuple[slice, slice, slice]]:
-        """Along one axis: each tile, the source that it needs, and the tile within that source."""
-        step = self._rounded_up(length / math.ceil(length / TILE))
-        for start, stop in pairwise([*range(0, length, step), length]):
-            first = max(start - overlap, 0)
-            yield slice(start, stop), slice(first, stop + overlap), slice(start - first, stop - first)
-
-    def _check_trained_for(self, depth: Pixels, radius: Pixels, aperture: Aperture) -> None:
-        """Refuse a blur that a model with a built-in lens or aperture cannot make."""
+    def _check_trained_for(
+        self, rgba: Pixels, depth: Pixels, radius: Pixels, aperture: Aperture
+    ) -> None:
+        """Refuse what a model with a built-in lens or aperture, or without alpha, cannot make."""
         name = self._session.path.name
+        if not self._takes_alpha and (rgba[..., 3] < 0.999).any():
+            raise DefocalError(
+                f"{name} was trained on opaque pictures, and this one is transparent"
+            )
         if self._lens:
             lens, width = self._lens
             if not np.allclose(lens.blur_radius(depth, width), radius, rtol=0.02, atol=0.05):

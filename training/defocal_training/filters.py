@@ -34,3 +34,8 @@ def enlarged(x: Tensor, factor: float = 2.0) -> Tensor:
 def local_level(tone: Tensor) -> Tensor:
     """The mean tone over about 12 pixels. Networks see tones against it, so exposure cancels."""
     return enlarged(smoothed(reduced(grey_of(tone), 4)), 4.0)
+
+
+def padded_gain(gain: Tensor, like: Tensor) -> Tensor:
+    """Factors for R, G and B, and 1 for alpha if `like` has it: what is opaque stays opaque."""
+    return torch.cat([gain, gain[:1] * 0 + 1])[: like.shape[0]]

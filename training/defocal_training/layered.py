@@ -7,7 +7,7 @@ from torch import Tensor, nn
 from .blur import LayeredBlur
 from .layers import layer_position
 from .retouch import RetouchNet
-from .surfaces import SurfaceNet, padded_gain
+from .surfaces import SurfaceNet
 
 FALLBACK = 1e-6  # weight of the sharp pixel, for where no layer reaches
 
@@ -23,4 +23,4 @@ class LayeredModel(nn.Module):
         position = layer_position(radius)
         picture = self.blur(self.surfaces(colour, position, known), aperture)
         blurred = (picture[:-1] + FALLBACK * colour) / (picture[-1:] + FALLBACK)
-        return blurred * padded_gain(self.retouch(blurred[:3], colour[:3], position), colour)
+        return self.retouch(blurred, colour, position)

@@ -9,7 +9,7 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor, nn
 
-from .filters import grey_of, local_level, smoothed, tone_of
+from .filters import grey_of, local_level, padded_gain, smoothed, tone_of
 from .unet import corrector
 
 
@@ -19,9 +19,8 @@ class RetouchNet(nn.Module):
         self.unet = corrector(8, 5, widths)
 
     def forward(self, blurred: Tensor, sharp: Tensor, position: Tensor) -> Tensor:
-        """A factor for each of R, G and B."""
         # No gradient flows back from here: the blur should be right by itself.
-        tone, sharp_tone = tone_of(blurred.detach()), tone_of(sharp)
+        tone, sharp_tone = tone_of(blurred[:3].detach()), tone_of(sharp[:3])
         change = (sharp_tone - tone) / (sharp_tone + tone)
         features = [
             12 * (tone / (tone + local_level(tone))) - 6,
@@ -33,4 +32,8 @@ class RetouchNet(nn.Module):
         around = smoothed(tone)
         detail = (tone - around) / (tone + around)
         changed = (30 * smoothed(grey_of(change.abs()))).clamp(max=1)
-        return torch.exp(((0.5 * tint + 4 * crisp * detail + back * change) * changed).clamp(-4, 4))
+        # Colour may not drift from alpha at a see-through edge. Without alpha, this is 1.
+        opaque = torch.cat([blurred[3:].detach(), changed * 0 + 1])[:1]
+        gate = changed * (10 * opaque - 9).clamp(0, 1)
+        gain = torch.exp(((0.5 * tint + 4 * crisp * detail + back * change) * gate).clamp(-4, 4))
+        return blurred * padded_gain(gain, blurred)

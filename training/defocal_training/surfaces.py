@@ -12,7 +12,7 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from .blur import Surface
-from .filters import enlarged, grey_of, local_level, reduced, smoothed, tone_of, widest
+from .filters import enlarged, grey_of, local_level, padded_gain, reduced, smoothed, tone_of, widest
 from .layers import LAST_LAYER
 from .unet import corrector
 
@@ -102,11 +102,8 @@ class SurfaceNet(nn.Module):
         coverage = coverage * 0.98 + 0.01
         odds = coverage * torch.exp((3 * more).clamp(-8, 8))
         coverage = odds / (odds + 1 - coverage)
-        near_light = (
-            coverage
-            * near_colour
-            * padded_gain(torch.exp((3 * tint * contrast).clamp(-8, 8)), colour)
-        )
+        gain = padded_gain(torch.exp((3 * tint * contrast).clamp(-8, 8)), colour)
+        near_light = coverage * near_colour * gain
         front = colour * (near_light / (near_light + (1 - coverage) * far_colour))
 
         front_own, front_wide, back_own, back_wide = slide.split(1)
@@ -117,7 +114,7 @@ class SurfaceNet(nn.Module):
         ]
         needed = (gap - 1).clamp(0, 1) * (-nearest).clamp(0, 1)
         hidden_coverage = needed * coverage * torch.sigmoid(3 * hidden_more) * known
-        hidden = hidden_tone * hidden_tone
+        hidden = hidden_tone * hidden_tone + colour.clamp(max=0)  # tones drop what is negative
         values = [
             torch.cat([front, coverage]) * known,
             torch.cat([colour - front, 1 - coverage]) * known,
@@ -125,8 +122,3 @@ class SurfaceNet(nn.Module):
         ]
         positions = [position.clamp(-LAST_LAYER, LAST_LAYER) for position in positions]
         return [Surface(*surface) for surface in zip(values, positions, strict=True)]
-
-
-def padded_gain(gain: Tensor, like: Tensor) -> Tensor:
-    """Factors for R, G and B, and 1 for alpha if `like` has it: what is opaque stays opaque."""
-    return torch.cat([gain, gain[:1] * 0 + 1])[: like.shape[0]]

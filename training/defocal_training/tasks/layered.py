@@ -12,7 +12,7 @@ from defocal.dataset import Pair
 
 from ..colour import displayed, mixed, to_srgb
 from ..layered import LayeredModel
-from ..layers import BLOCK, BANDS, LAST_LAYER, layer_radius
+from ..layers import BANDS, BLOCK, LAST_LAYER, layer_radius
 from ..pairs import DefocusTask, reoriented
 from ..recipe import Recipe, from_table
 from ..task import Item
@@ -43,7 +43,7 @@ class LayeredTask(DefocusTask):
         return {
             "task": "defocus",
             "multiple": self.multiple,
-            "context": 48,
+            "context": 24,
             "max_radius": layer_radius(LAST_LAYER),
             "alpha": True,
         }

@@ -1,0 +1,126 @@
+"""What the shipped model must do with any picture."""
+
+import numpy as np
+import pytest
+
+from defocal import Lens, inference
+from defocal.api import shipped_model
+from defocal.lens import Aperture
+
+LENS = Lens(50, 2, 2)
+
+
+def blur(rgba, radius, **options):
+    radius = np.broadcast_to(radius, rgba.shape[:2]).astype(np.float32)
+    depth = np.ones_like(radius)
+    return shipped_model().defocus(rgba.astype(np.float32), depth, LENS, radius=radius, **options)
+
+
+def noise(height=90, width=130):
+    rgba = np.random.default_rng(0).random((height, width, 4))
+    rgba[..., 3] = 1
+    return rgba
+
+
+def cards(height=90, width=130, largest=20):
+    """Overlapping cards and wires over a sloping ground."""
+    random = np.random.default_rng(1)
+    radius = np.tile(np.linspace(largest, -largest / 3, height)[:, None], (1, width))
+    rgba = 0.2 + 0.2 * noise(height, width)
+    for r in sorted(random.uniform(-largest, largest, height * width // 800), reverse=True):
+        y, x, rows, columns = random.integers(1, (height, width, 30, 30))
+        radius[y : y + rows, x : x + columns] = r
+        rgba[y : y + rows, x : x + columns] = random.random(4)
+    rgba[..., 3] = 1
+    return rgba, radius
+
+
+@pytest.mark.parametrize("largest", [2, 20, 150, 5000])
+@pytest.mark.parametrize("colour", [(0.2, 30, 0, 1), (0.1, 0.2, 0.3, 0.5), (-0.05, 1, 0.3, 1)])
+def test_a_flat_colour_stays_flat(colour, largest):
+    rgba, radius = cards(largest=largest)
+    rgba[:] = colour
+    assert blur(rgba, radius) == pytest.approx(rgba, rel=1e-3, abs=1e-5)
+
+
+@pytest.mark.parametrize("size", [(1, 1), (3, 200), (64, 64), (90, 130)])
+def test_a_picture_in_focus_is_unchanged(size):
+    rgba = noise(*size) ** 4 * (100, 1, 1, 1)
+    assert blur(rgba, 0) == pytest.approx(rgba, rel=1e-4, abs=1e-5)
+
+
+def test_scaling_the_light_scales_the_result():
+    rgba, radius = cards()
+    gain = np.array([100, 100, 100, 1])
+    assert blur(rgba * gain, radius) == pytest.approx(blur(rgba, radius) * gain, rel=2e-3)
+
+
+@pytest.mark.parametrize("bad", [np.nan, np.inf, -np.inf, -1000])
+def test_a_bad_pixel_does_not_spread(bad):
+    rgba = np.full((64, 64, 4), (0.5, 0.5, 0.5, 1))
+    rgba[30, 30, :3] = bad
+    result = blur(rgba, 6)
+    assert np.isfinite(result).all()
+    result[29:32, 29:32, :3] = 0.5
+    assert result[..., :3] == pytest.approx(0.5, abs=0.02)
+
+
+def test_a_sharp_subject_has_no_fringe():
+    rgba, radius = np.full((64, 64, 4), (0, 0, 0.5, 1)), np.full((64, 64), 12.0)
+    rgba[:, :32], radius[:, :32] = (0.5, 0, 0, 1), 0
+    rgba[:, 32] = (0.2, 0, 0.3, 1)  # colour is anti-aliased and depth is not
+    result = blur(rgba, radius)
+    assert result[:, 34:, 0].max() < 0.005
+    assert result[:, :31, 2].max() < 0.005
+
+
+def test_a_blurred_wire_turns_translucent():
+    rgba, radius = np.full((64, 64, 4), (0.5, 0.5, 0.5, 1)), np.zeros((64, 64))
+    rgba[:, 31:33, :3], radius[:, 31:33] = 0.05, -10
+    covered = 2 * 20 / (np.pi * 10**2)
+    assert blur(rgba, radius)[20:44, 31, 1] == pytest.approx(0.5 - 0.45 * covered, abs=0.05)
+
+
+def test_transparent_film_has_no_dark_edge():
+    rgba, radius = np.zeros((64, 64, 4)), np.full((64, 64), 9.0)
+    rgba[16:48, 16:48], radius[16:48, 16:48] = (0.6, 0.6, 0.6, 1), -6
+    result = blur(rgba, radius)
+    edge = (result[..., 3] > 0.2) & (result[..., 3] < 0.8)
+    assert edge.sum() > 400
+    assert result[edge, 1] / result[edge, 3] == pytest.approx(0.6, rel=0.05)
+    assert result[..., 3].max() < 1.0001
+
+
+def test_a_focus_pull_is_continuous():
+    rgba, radius = cards()
+    frames = np.array([blur(rgba, radius + shift) for shift in np.arange(0, 1.5, 0.05)])
+    change = np.abs(np.diff(frames, axis=0))
+    assert change.mean(axis=(1, 2, 3)).max() < 2 * change.mean()
+    assert np.quantile(change, 0.9999) < 0.05
+
+
+def test_tiles_leave_no_seams(monkeypatch):
+    rgba, radius = cards(200, 400, largest=12)
+    whole = blur(rgba, radius)
+    monkeypatch.setattr(inference, "TILE", 150)
+    difference = np.abs(blur(rgba, radius) - whole)
+    assert difference.mean() < 1e-4
+    assert difference.max() < 0.03
+
+
+@pytest.mark.parametrize("radius", [25, 50, 100, 150])
+def test_wide_blurs_have_their_radius(radius):
+    side = 2 * radius + 120
+    rgba = np.full((side, side, 4), (0.1, 0.1, 0.1, 1))
+    rgba[side // 2, side // 2, :3] = radius**2
+    assert np.sqrt((blur(rgba, radius)[..., 1] > 0.1 + 0.5 / np.pi).sum() / np.pi) == (
+        pytest.approx(radius, rel=0.03)
+    )
+
+
+def test_a_custom_aperture_shows_upright_behind_focus():
+    rgba = np.full((96, 96, 4), (0.01, 0.01, 0.01, 1))
+    rgba[48, 48, :3] = 100
+    top_left = Aperture(image=np.float32([[1, 0], [0, 0]]))
+    assert blur(rgba, 14, aperture=top_left)[:49, :49, 0].sum() > 110
+    assert blur(rgba, -14, aperture=top_left)[48:, 48:, 0].sum() > 110

@@ -1,0 +1,95 @@
+import json
+from pathlib import Path
+
+import numpy as np
+import pytest
+import torch
+
+from defocal import Model, read_frame
+from defocal.dataset import read_pairs
+from defocal.model_inputs import model_inputs
+from defocal_training.checkpoint import initialise, read_checkpoint
+from defocal_training.export import restored
+from defocal_training.recipe import read_recipe
+from defocal_training.task import make_task
+
+STORED = Path(__file__).parents[1] / "stored"
+
+
+@torch.no_grad()
+def by_torch(task, rgba, depth, radius, aperture):
+    arrays = model_inputs(rgba, depth, radius, aperture, task.multiple)
+    picture = task.model.eval()(*(torch.from_numpy(arrays[name]) for name in task.inputs))
+    return picture.permute(1, 2, 0).numpy()[: depth.shape[0], : depth.shape[1]]
+
+
+def assert_same(task, model, pair, stretch=1, alpha=1):
+    frame, lens = read_frame(pair.pinhole), pair.lens
+    rgba, depth = np.tile(frame.rgba * alpha, (2, 1, 1)), np.tile(frame.depth, (2, 1))
+    radius = lens.blur_radius(depth, depth.shape[1]) * stretch
+    expected = by_torch(task, rgba, depth, radius, lens.aperture)
+    found = model.defocus(rgba, depth, lens, radius=radius)[..., : expected.shape[2]]
+    assert found == pytest.approx(expected, rel=2e-3, abs=2e-4)
+
+
+def test_the_shipped_model_matches_torch(many_lenses):
+    task, model = make_task(read_recipe("default")), Model(device="cpu")
+    initialise(task.model, "default")
+    for pair, stretch, alpha in zip(read_pairs(many_lenses), (1, 0, 5, -40), (1, 1, 0.5, 1)):  # noqa: B905
+        assert_same(task, model, pair, stretch, alpha)
+
+
+def test_fine_tuning_starts_from_the_shipped_model_and_exports(defocal, many_lenses):
+    defocal("train --recipe finetune --out run --steps 3 --data", many_lenses)
+    defocal("export run -o tuned.onnx")
+    task, shipped = restored(read_checkpoint(Path("run"))), make_task(read_recipe("default"))
+    initialise(shipped.model, "default")
+    for tuned, start in zip(task.model.parameters(), shipped.model.parameters(), strict=True):
+        assert 0 < (tuned - start).abs().max() < 0.01
+    assert_same(task, Model(Path("tuned.onnx"), "cpu"), read_pairs(many_lenses)[0], stretch=3)
+
+
+def test_a_fixed_lens_model_runs_in_apply_and_refuses_another_lens(defocal, one_lens):
+    defocal("train --recipe m1 --out run --steps 20 --data", one_lens)
+    defocal("export run -o m1.onnx")
+    pair = read_pairs(one_lens)[0]
+    assert_same(restored(read_checkpoint(Path("run"))), Model(Path("m1.onnx"), "cpu"), pair)
+    defocal("apply --model m1.onnx -o out.exr", pair.pinhole)
+    assert read_frame("out.exr").rgba.shape == (48, 64, 4)
+    error = defocal("apply --model m1.onnx -o no.exr --f-stop 0.5", pair.pinhole, status=1)
+    assert "one fixed lens" in error
+    assert "40 mm, f/1.4, focus at 2.5" in error
+    error = defocal("apply --model m1.onnx -o no.exr --blades 5", pair.pinhole, status=1)
+    assert "one fixed aperture" in error
+
+
+def test_a_format_1_checkpoint_still_gives_its_model(defocal, many_lenses):
+    defocal("export -o again.onnx", STORED / "checkpoint-1.pt")
+    task = restored(read_checkpoint(STORED / "checkpoint-1.pt"))
+    for path in (Path("again.onnx"), STORED / "model-1.onnx"):
+        assert_same(task, Model(path, "cpu"), read_pairs(many_lenses)[0])
+
+
+def test_evaluation_ranks_the_methods_and_keeps_names_as_text(defocal, many_lenses):
+    cases = Path("cases")
+    cases.mkdir()
+    for pair in read_pairs(many_lenses)[:6]:
+        name = f"<b>{pair.name}"
+        (cases / f"{name}.pinhole.exr").write_bytes(pair.pinhole.read_bytes())
+        (cases / f"{name}.truth.exr").write_bytes(pair.truth.read_bytes())
+        (cases / f"{name}.lens.json").write_text(json.dumps(vars(pair.lens)))
+    defocal("evaluate --data cases --out report --optics-only --border 4")
+    rows = {r["name"]: r for r in json.loads(Path("report/report.json").read_text())["methods"]}
+    for region in ("picture", "edges"):
+        psnr = {name: row[region]["psnr"]["mean"] for name, row in rows.items()}
+        assert psnr["default"] > psnr["49-tap gather"] > psnr["no blur"]
+        assert psnr["default"] != psnr["default, optics only"]
+    ours = rows["default"]
+    assert all(cell["min"] < cell["mean"] < cell["max"] for cell in ours["picture"].values())
+    assert ours["picture"]["flip"]["mean"] < rows["no blur"]["picture"]["flip"]["mean"]
+    assert ours["multiply_adds"] > 10 * ours["parameters"] > 0
+    assert ours["memory"] > 0
+    page = Path("report/report.html").read_text()
+    assert page.count('src="data:image/jpeg') == page.count("src=") == 4 * 2 * 4
+    assert "&lt;b&gt;0" in page
+    assert "<b>000" not in page

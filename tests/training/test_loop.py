@@ -1,0 +1,113 @@
+import os
+import pickle
+import shutil
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import pytest
+import torch
+from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
+
+from defocal.dataset import read_pairs
+from defocal_training.checkpoint import read_checkpoint
+
+SMALL = "train --recipe m2.2-radius --set model.widths=[8,8] --device cpu"
+
+
+def weights(run):
+    return torch.cat([w.flatten() for w in read_checkpoint(Path(run)).weights.values()])
+
+
+def test_training_learns_and_logs_curves_and_images(defocal, many_lenses):
+    defocal(f"{SMALL} --out run --steps 150 --set training.validate_every=10 --data", many_lenses)
+    log = EventAccumulator("run").Reload()
+    ssim = [event.value for event in log.Scalars("validation/ssim")]
+    assert ssim[-1] > ssim[0] + 0.1
+    assert len(log.Scalars("training/loss")) == 7
+    assert log.Images("validation/0")
+
+
+def test_a_killed_run_resumes_to_the_same_weights(defocal, many_lenses):
+    line = f"{SMALL} --steps 100 --data {many_lenses} --out"
+    start = "import sys, defocal.cli as c, defocal_training.train as t; t.SAVE_EVERY = 0; c.main()"
+    threads = {"OMP_NUM_THREADS": str(torch.get_num_threads())}
+    command = [sys.executable, "-c", start, *line.split(), "killed"]
+    with subprocess.Popen(command, env=os.environ | threads) as child:
+        while not Path("killed/checkpoint.pt").exists():
+            assert child.poll() is None
+            time.sleep(0.005)
+        child.kill()
+    assert 0 < read_checkpoint(Path("killed")).step < 100
+    defocal(line, "killed")
+    defocal(line, "whole")
+    assert torch.allclose(weights("killed"), weights("whole"), atol=1e-6)
+
+
+def test_two_processes_share_their_gradients(defocal, many_lenses):
+    line = f"{SMALL} --steps 5 --data {many_lenses} --out"
+    torchrun = "-m torch.distributed.run --nproc-per-node 2 --standalone --local-addr 127.0.0.1"
+    done = subprocess.run(
+        [sys.executable, *f"{torchrun} -m defocal {line} two".split()], capture_output=True
+    )
+    assert done.returncode == 0, done.stderr.decode()
+    defocal(line, "one")
+    assert read_checkpoint(Path("two")).step == 5
+    # Each has the same start and the same first process, so the second one made the difference.
+    assert 1e-3 < (weights("two") - weights("one")).abs().max() < 0.05
+
+
+def test_a_time_budget_ends_the_run(defocal, many_lenses):
+    defocal(f"{SMALL} --out run --steps 1000000 --minutes 0.005 --data", many_lenses)
+    assert 0 < read_checkpoint(Path("run")).step < 1000000
+
+
+def test_a_non_finite_loss_keeps_the_last_good_checkpoint(defocal, many_lenses):
+    line = f"{SMALL} --out run --set training.learning_rate=1e30 --data {many_lenses} --steps"
+    defocal(line, 1)
+    good = weights("run")
+    assert "not finite at step 2" in defocal(line, 50, status=1)
+    assert torch.equal(weights("run"), good)
+
+
+def test_another_recipe_does_not_overwrite_a_run(defocal, many_lenses):
+    defocal(f"{SMALL} --out run --steps 1 --data", many_lenses)
+    error = defocal("train --out run --steps 2 --data", many_lenses, status=1)
+    assert "another recipe" in error
+    assert read_checkpoint(Path("run")).recipe.task == "thesis"
+
+
+def test_a_depth_only_model_refuses_data_with_many_lenses(defocal, many_lenses):
+    assert "one lens" in defocal("train --recipe m1 --out run --data", many_lenses, status=1)
+    assert not Path("run").exists()
+
+
+def test_a_damaged_image_is_named(defocal, many_lenses):
+    shutil.copytree(many_lenses, "data")
+    damaged = next(pair for pair in read_pairs("data") if pair.split == "train").truth
+    damaged.write_bytes(b"not a picture")
+    assert str(damaged) in defocal(f"{SMALL} --out run --steps 30 --data data", status=1)
+
+
+class Trap:
+    def __reduce__(self):
+        return os.mkdir, ("sprung",)
+
+
+def test_loading_a_checkpoint_runs_no_code(defocal):
+    Path("run").mkdir()
+    Path("run/checkpoint.pt").write_bytes(pickle.dumps(Trap(), protocol=2))
+    assert "not a Defocal checkpoint" in defocal("export run -o m.onnx", status=1)
+    assert not Path("sprung").exists()
+
+
+def test_a_newer_checkpoint_is_refused_by_name(defocal):
+    torch.save({"format": 2}, "new.pt")
+    assert "format 2" in defocal("export new.pt -o m.onnx", status=1)
+
+
+@pytest.mark.parametrize("setting", ["model.luminance_only=true", "model.widths=[4,4,4,4,4]"])
+def test_the_thesis_variants_train(defocal, one_lens, setting):
+    defocal(f"train --recipe m1 --out run --steps 2 --set {setting} --data", one_lens)
+    assert read_checkpoint(Path("run")).step == 2

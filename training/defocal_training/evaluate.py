@@ -1,0 +1,139 @@
+"""Score methods on pairs: quality over the picture and around depth edges, and cost."""
+
+import json
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import onnx
+import torch
+from torch.utils.flop_counter import FlopCounterMode
+
+from defocal.dataset import Pair
+from defocal.errors import DefocalError
+from defocal.lens import Pixels
+from defocal.runtime import METADATA_KEY
+
+from .checkpoint import initialise
+from .colour import displayed
+from .methods import Defocus, Method, peak_memory
+from .metrics import METRICS, edge_band, error_maps, scores
+from .pairs import DecodedPair, DefocusTask, decode_pair
+from .recipe import Recipe, from_table
+from .task import make_task
+
+REPORT_FORMAT = 1
+SSIM_WINDOW = 11  # pixels a side
+
+
+@dataclass(frozen=True)
+class Example:
+    """A scored image, as the report shows it."""
+
+    name: str
+    psnr: float
+    pictures: dict[str, Pixels]
+
+
+@dataclass(frozen=True)
+class Row:
+    figures: dict[str, Any]
+    best: Example
+    worst: Example
+
+
+def evaluate(
+    method: Method,
+    pairs: Sequence[Pair],
+    border: int,
+    mirror_depth: bool,
+    advance: Callable[[], None],
+) -> Row:
+    defocus = method.open()
+    first = decode_pair(pairs[0])
+    defocus(first.rgba, first.depth, first.lens)  # the first run allocates, and is not timed
+    images, extremes = [], []
+    for pair in pairs:
+        decoded = decode_pair(pair)
+        if mirror_depth:
+            decoded = replace(decoded, depth=decoded.depth[:, ::-1])
+        figures, example = _scored(defocus, pair.name, decoded, border)
+        images.append(figures)
+        ranked = sorted([*extremes, example], key=lambda example: example.psnr)
+        extremes = [ranked[-1], ranked[0]]
+        advance()
+    figures = {
+        "name": method.name,
+        "picture": _summary([image["picture"] for image in images]),
+        "edges": _summary([image["edges"] for image in images if image["edges"]]),
+        "seconds": float(np.median([image["seconds"] for image in images])),
+        "memory": peak_memory(method, first.rgba, first.depth, first.lens),
+        **(_size(method.model, first) if method.model else {}),
+        "images": images,
+    }
+    return Row(figures, *extremes)
+
+
+def without_networks(model: Path, target: Path) -> Path:
+    """A copy of a layered model whose U-Nets output zero, which leaves the optics alone."""
+    graph = onnx.load(model, load_external_data=False)
+    if _recipe(graph).task != "layered":
+        raise DefocalError(f"{model} is all network: it has no optics to run alone")
+    for weight in graph.graph.initializer:
+        if ".unet.head." in weight.name:
+            weight.raw_data = bytes(len(weight.raw_data))
+    onnx.save(graph, target)
+    return target
+
+
+def _scored(
+    defocus: Defocus, name: str, pair: DecodedPair, border: int
+) -> tuple[dict[str, Any], Example]:
+    if min(pair.depth.shape) - 2 * border < SSIM_WINDOW:
+        raise DefocalError(f"{name} is too small to score with a border of {border} pixels")
+    start = time.perf_counter()
+    light = defocus(pair.rgba, pair.depth, pair.lens)
+    seconds = time.perf_counter() - start
+    inner = (slice(border, -border or None),) * 2
+    sharp, result, truth = (
+        displayed(torch.from_numpy(rgba[inner][..., :3]).nan_to_num()).numpy()
+        for rgba in (pair.rgba, light, pair.truth)
+    )
+    maps, band = error_maps(result, truth), edge_band(pair.radius)[inner]
+    whole = scores(maps, np.ones_like(band))
+    edges = scores(maps, band) if band.any() else None
+    pictures = {"sharp": sharp, "result": result, "truth": truth, "FLIP error": maps["flip"]}
+    figures = {"name": name, "picture": whole, "edges": edges, "seconds": seconds}
+    return figures, Example(name, whole["psnr"], pictures)
+
+
+def _summary(rows: Sequence[dict[str, float]]) -> dict[str, dict[str, float]]:
+    columns = {name: [row[name] for row in rows] for name in METRICS if rows}
+    return {
+        name: {"min": min(values), "mean": float(np.mean(values)), "max": max(values)}
+        for name, values in columns.items()
+    }
+
+
+def _recipe(graph: onnx.ModelProto) -> Recipe:
+    metadata = {entry.key: entry.value for entry in graph.metadata_props}
+    return from_table(Recipe, json.loads(metadata[METADATA_KEY]).get("recipe", {}))
+
+
+@torch.no_grad()
+def _size(model: Path, pair: DecodedPair) -> dict[str, int]:
+    """Parameters, and the multiply-adds of convolutions and matrix products for this picture."""
+    recipe = _recipe(onnx.load(model, load_external_data=False))
+    whole = replace(recipe.training, crop=max(pair.depth.shape))
+    task = make_task(replace(recipe, training=whole))
+    assert isinstance(task, DefocusTask)
+    initialise(task.model.eval(), str(model))
+    with FlopCounterMode(display=False) as counter:
+        task.shown(task.item(pair, None))
+    return {
+        "parameters": sum(weight.numel() for weight in task.model.parameters()),
+        "multiply_adds": counter.get_total_flops() // 2,
+    }

@@ -94,7 +94,8 @@ class Model:
 
         tiles = product(*(_spans(length, overlap, self._multiple) for length in radius.shape))
         # Much of the graph runs on one thread, so tiles side by side fill the cores better.
-        with ThreadPoolExecutor(min(os.cpu_count() or 1, MOST_TILES_AT_ONCE)) as pool:
+        at_once = min(os.cpu_count() or 1, MOST_TILES_AT_ONCE) if self.device == "cpu" else 1
+        with ThreadPoolExecutor(at_once) as pool:
             list(pool.map(lambda tile: blur(*tile), tiles))
         return result
 

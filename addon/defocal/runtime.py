@@ -1,7 +1,9 @@
 """Open a Defocal ONNX file on a device, and read what it says about itself."""
 
+import ctypes
 import functools
 import json
+import sys
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -63,9 +65,12 @@ def _open(path: Path, device: str) -> tuple[Any, str]:
     try:
         session = onnxruntime.InferenceSession(str(path), options, providers, enable_fallback=0)
     except Exception as error:
-        if device == "auto" and providers != ["CPUExecutionProvider"]:
-            return _open(path, "cpu")
-        raise DefocalError(f"{path} is not a readable ONNX model: {error}") from error
+        if providers == ["CPUExecutionProvider"]:
+            raise DefocalError(f"{path} is not a readable ONNX model: {error}") from error
+        on_cpu = _open(path, "cpu")  # tells a bad file from a bad device
+        if device == "auto":
+            return on_cpu
+        raise DefocalError(f"the device {device} is not usable here: {error}") from error
 
     names = {"CUDAExecutionProvider": "cuda", "WebGpuExecutionProvider": "webgpu"}
     used = names.get(session.get_providers()[0], "cpu")
@@ -77,12 +82,12 @@ def _open(path: Path, device: str) -> tuple[Any, str]:
 
 @functools.cache
 def _has_cuda(onnxruntime: Any) -> bool:
-    import ctypes.util
-
     if "CUDAExecutionProvider" not in onnxruntime.get_available_providers():
         return False
     # Asking for CUDA without a driver is slow and prints a page of errors.
-    if not (ctypes.util.find_library("cuda") or ctypes.util.find_library("nvcuda")):
+    try:
+        ctypes.CDLL("nvcuda.dll" if sys.platform == "win32" else "libcuda.so.1")
+    except OSError:
         return False
     onnxruntime.preload_dlls()
     return True

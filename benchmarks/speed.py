@@ -1,0 +1,103 @@
+"""Time the Python API and `defocal apply` beside Blender's nodes, in one run. Needs bpy 5.2.
+
+Each size is a fresh render of the same generated scene, which no model was trained on.
+"""
+
+import argparse
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import tables
+from peers import NODES, blender_blur
+
+from defocal import Lens, Model, read_frame, write_image
+from defocal.dataset import read_pairs
+from defocal.frames import Frame
+from defocal.lens_record import LensRecord
+
+DEFOCAL = [sys.executable, "-m", "defocal"]
+SCENE = "--count 1 --seed 1001 --families tabletop --shading emission --lenses 1 --samples 1"
+# A parent's memory counts towards its child's peak, so a small process starts the command.
+MEASURE = """
+import resource, subprocess, sys, time
+start = time.perf_counter()
+subprocess.run(sys.argv[1:], check=True, stdout=subprocess.DEVNULL)
+print(time.perf_counter() - start, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss / 1e6)
+"""
+
+
+def scene(folder: Path, size: str) -> Frame:
+    data = folder / size
+    flags = [*SCENE.split(), "--pinhole-samples", "4", "--size", size, "--out", str(data)]
+    subprocess.run([*DEFOCAL, "generate", *flags], check=True)
+    return read_frame(read_pairs(data)[0].pinhole)
+
+
+def opened_to(frame: Frame, radius: float) -> Lens:
+    assert frame.lens and frame.depth is not None
+    largest = float(np.abs(frame.lens.blur_radius(frame.depth, frame.depth.shape[1])).max())
+    return replace(frame.lens, f_stop=frame.lens.f_stop * largest / radius, blades=0, ratio=1.0)
+
+
+def command(source: Path, target: Path) -> tuple[float, float]:
+    """Seconds from start to finish, and peak GB."""
+    line = [sys.executable, "-c", MEASURE, *DEFOCAL, "apply", str(source), "-o", str(target)]
+    seconds, memory = map(float, subprocess.check_output(line).split())
+    return seconds, memory
+
+
+def call(model: Model, frame: Frame, lens: Lens) -> float:
+    assert frame.depth is not None
+    times = []
+    for _ in range(3):
+        start = time.perf_counter()
+        model.defocus(frame.rgba, frame.depth, lens)
+        times.append(time.perf_counter() - start)
+    return min(times)
+
+
+def measure(folder: Path, frame: Frame, radius: float, args: argparse.Namespace) -> list[object]:
+    assert frame.depth is not None
+    lens, width = opened_to(frame, radius), frame.depth.shape[1]
+    frames = args.frames if width <= 1920 else 4
+    for number in range(frames):
+        path = folder / f"in.{number}.exr"
+        write_image(path, frame.rgba, depth=frame.depth, record=LensRecord(lens), bits=16)
+    still, _ = command(folder / "in.0.exr", folder / "still.exr")
+    sequence, memory = command(folder / "in.#.exr", folder / "out.#.exr")
+    cells: list[object] = [call(Model(), frame, lens), still, sequence / frames, memory]
+    cells.append(call(Model(args.thesis), frame, lens) if args.thesis else "")
+    if width > args.peers_up_to:
+        return [*cells, "", "", ""]
+    peers = [blender_blur(name, frame.rgba, frame.depth, lens)[1] for name in NODES]
+    return [*cells, *peers, f"{min(peers) / (sequence / frames):.1f}x"]
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    cases = ["32x18:1", "640x360:15", "1920x1080:10", "1920x1080:45", "3840x2160:90"]
+    parser.add_argument("--cases", nargs="+", default=cases, metavar="WxH:RADIUS")
+    parser.add_argument("--frames", type=int, default=10, help="in the sequence")
+    parser.add_argument("--thesis", type=Path, metavar="FILE", help="an exported m2.2-radius")
+    parser.add_argument("--peers-up-to", type=int, default=1920, metavar="WIDTH")
+    args = parser.parse_args()
+    tables.heading(
+        f"Seconds a frame on {os.cpu_count()} cores",
+        *("size", "largest radius", "Python API", "apply, a still", "apply, in a sequence"),
+        *("peak GB", "M2.2", *NODES, "sequence against the faster node"),
+    )
+    with tempfile.TemporaryDirectory() as scratch:
+        for size, radius in (case.split(":") for case in args.cases):
+            frame = scene(Path(scratch), size)
+            with tempfile.TemporaryDirectory() as folder:
+                tables.row(size, f"{radius} px", *measure(Path(folder), frame, float(radius), args))
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,17 @@
+"""Markdown tables on the real standard output, with Blender's own chatter left out."""
+
+import os
+
+_report = os.fdopen(os.dup(1), "w", buffering=1)
+os.dup2(os.open(os.devnull, os.O_WRONLY), 1)
+
+
+def heading(title: str, *columns: str) -> None:
+    print(f"\n{title}\n", file=_report)
+    row(*columns)
+    row(*["---"] * len(columns))
+
+
+def row(*cells: object, digits: int = 2) -> None:
+    texts = (f"{cell:.{digits}f}" if isinstance(cell, float) else str(cell) for cell in cells)
+    print("|", " | ".join(texts), "|", file=_report)

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from .api import defocus, defocus_frame
+    from .depth import DepthModel, estimate_depth, estimate_labels
     from .errors import DefocalError
     from .frames import Frame, read_frame, write_image
     from .inference import Model
@@ -13,11 +14,14 @@ if TYPE_CHECKING:
 
 __all__ = [
     "DefocalError",
+    "DepthModel",
     "Frame",
     "Lens",
     "Model",
     "defocus",
     "defocus_frame",
+    "estimate_depth",
+    "estimate_labels",
     "read_frame",
     "write_frame",
     "write_image",
@@ -26,11 +30,14 @@ __all__ = [
 # Loaded on first use: a bare Blender imports this package and has only numpy.
 _MODULES = {
     "DefocalError": "errors",
+    "DepthModel": "depth",
     "Frame": "frames",
     "Lens": "lens",
     "Model": "inference",
     "defocus": "api",
     "defocus_frame": "api",
+    "estimate_depth": "depth",
+    "estimate_labels": "depth",
     "read_frame": "frames",
     "write_frame": "output",
     "write_image": "frames",

@@ -12,30 +12,38 @@ from ..lens import Pixels
 LABELS = 256
 # In pixels, from D. Emerson's DfD-Net: sigma = 0.32 + 0.01 * (256 - label).
 SIGMA_RANGE = (0.33, 2.88)
+MAX_SIGMA = 64
 
 
 def label_sigmas(sigma_range: tuple[float, float] = SIGMA_RANGE) -> NDArray[np.float64]:
     """Each label's sigma. Label 255 is the nearest and sharpest."""
     least, most = sigma_range
-    if not 0 < least < most < math.inf:
-        raise DefocalError(f"sigma needs 0 < MIN < MAX, not {least} and {most}")
+    if not 0 <= least < most <= MAX_SIGMA:
+        raise DefocalError(f"sigma needs 0 <= MIN < MAX <= {MAX_SIGMA}, not {least} and {most}")
     return np.linspace(most, least, LABELS)
+
+
+def gaussian_weights(sigma: float | NDArray[Any]) -> Pixels:
+    """A sampled Gaussian, normalised, from its centre out to four of the largest sigma."""
+    sigmas = np.maximum(sigma, 1e-3).astype(np.float32)
+    steps = np.arange(math.ceil(4 * float(sigmas.max())) + 1, dtype="f4")
+    weights = np.exp(-0.5 * np.divide.outer(steps, sigmas) ** 2)
+    weights /= 2 * weights.sum(0) - weights[0]
+    weights[weights < 1e-12] = 0  # denormal products are slow
+    return weights
 
 
 def gaussian_blur(image: NDArray[Any], sigma: float | NDArray[Any]) -> Pixels:
     """Blur HxW or HxWxC `image` by one sigma, or take each pixel from the blur by its own (HxW).
 
-    The kernel is a sampled Gaussian, normalised, out to four of the largest sigma. Borders mirror.
+    Borders mirror.
     """
-    sigmas = np.asarray(sigma, np.float32)
-    reach = math.ceil(4 * float(sigmas.max()))
+    weights = gaussian_weights(sigma)
+    reach = len(weights) - 1
     height, width = image.shape[:2]
     margins = [(0, 0)] * (image.ndim - 2) + [(reach, reach)] * 2
     planes = np.moveaxis(image, (0, 1), (-2, -1)).astype(np.float32)
     padded = np.pad(planes, margins, "reflect")
-    weights = np.exp(-0.5 * np.divide.outer(np.arange(reach + 1, dtype="f4"), sigmas) ** 2)
-    weights /= 2 * weights.sum(0) - weights[0]
-    weights[weights < 1e-12] = 0  # denormal products are slow
 
     def rows(source: Pixels, step: int) -> Pixels:
         below = source[..., reach + step : reach + step + height, :]
@@ -51,7 +59,7 @@ def gaussian_blur(image: NDArray[Any], sigma: float | NDArray[Any]) -> Pixels:
         return total
 
     steps = range(reach + 1)
-    if sigmas.ndim:  # the kernel belongs to the output pixel, so the two passes do not separate
+    if np.ndim(sigma):  # the kernel belongs to the output pixel, so the two passes do not separate
         blurred = np.asarray(sum(weights[step] * across(rows(padded, step)) for step in steps))
     else:
         blurred = across(np.asarray(sum(weights[step] * rows(padded, step) for step in steps)))

@@ -1,0 +1,116 @@
+"""Estimate depth from a sharp and a defocused picture of the same view."""
+
+import argparse
+from functools import cache
+from pathlib import Path
+from typing import get_args
+
+from ..depth.estimate import Method, Report, Side, estimate_depth, estimate_labels
+from ..depth.network import DepthModel
+from ..encoding import is_jpeg
+from ..errors import DefocalError
+from ..frames import Frame, is_exr, naming, read_frame, write_parts
+from ..lens_record import ATTRIBUTE, LensRecord
+from ..output import file_id
+from ..picture import Part
+from ..progress import Progress
+from ..runtime import DEVICES
+from . import lens_flags
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("sharp", metavar="SHARP", type=Path, help="all in focus: EXR, PNG, JPEG or TIFF")
+    add("blurred", metavar="BLURRED", type=Path, help="the same view with a wide aperture")
+    add(
+        "-o",
+        "--output",
+        metavar="OUT",
+        type=Path,
+        required=True,
+        help="EXR; for labels, PNG or TIFF",
+    )
+    add("--method", choices=get_args(Method), default="net")
+    add("--model", metavar="FILE", type=Path, help="an exported ONNX model (default: Defocal's)")
+    add("--device", choices=DEVICES, default="auto")
+    add(
+        "--side",
+        choices=get_args(Side),
+        default="auto",
+        help="of the focus plane, if all is on one",
+    )
+    add(
+        "--sigma",
+        metavar=("MIN", "MAX"),
+        nargs=2,
+        type=float,
+        help="Gaussian blur in place of a lens",
+    )
+    lens_flags.add_arguments(parser)
+
+
+def run(args: argparse.Namespace) -> None:
+    _check_flags(args)
+    sharp, blurred = read_frame(args.sharp), read_frame(args.blurred)
+    _check_frames(sharp, blurred)
+    uses_model = args.method == "net" or not args.sigma
+    model = DepthModel(args.model, args.device) if uses_model else None
+    progress = _shown("cuts" if args.method == "graphcut" else "tiles")
+    if args.sigma:
+        labels = estimate_labels(
+            sharp.rgba,
+            blurred.rgba,
+            (args.sigma[0], args.sigma[1]),
+            method=args.method,
+            model=model,
+            encoded=blurred.transfer == "srgb",
+            progress=progress,
+        )
+        header, channels = {}, {"Y": labels}
+    else:
+        with naming(args.blurred):
+            lens = lens_flags.lens_from(args, blurred.lens)
+        found = estimate_depth(
+            sharp.rgba,
+            blurred.rgba,
+            lens,
+            method=args.method,
+            side=args.side,
+            model=model,
+            frame_width=sharp.display_window.width,
+            pixel_aspect=sharp.pixel_aspect,
+            progress=progress,
+        )
+        header = {ATTRIBUTE: LensRecord(lens).to_text()}
+        channels = {"Z": found.depth, "confidence": found.confidence}
+    part = Part(header, channels, sharp.data_window, sharp.display_window, sharp.pixel_aspect)
+    write_parts(args.output, [part])
+    print(f"wrote {args.output}")
+
+
+def _check_flags(args: argparse.Namespace) -> None:
+    if args.sigma and (lens_flags.given(args) or args.side != "auto"):
+        raise DefocalError("--sigma stands in place of a lens: leave out the lens flags and --side")
+    if args.sigma and args.model and args.method == "graphcut":
+        raise DefocalError("graph cuts with --sigma use no --model")
+    with naming(args.output):
+        if args.sigma and (is_exr(args.output) or is_jpeg(args.output)):
+            raise DefocalError("the 8-bit labels of --sigma need a .png or .tif file")
+        if not args.sigma and not is_exr(args.output):
+            raise DefocalError("metric depth needs an .exr file; for 8-bit labels, give --sigma")
+        inputs = {file_id(path) for path in (args.sharp, args.blurred)} - {None}
+        if file_id(args.output) in inputs:
+            raise DefocalError("is an input, and would be overwritten")
+        if args.output.is_dir():
+            raise DefocalError("is a folder")
+
+
+def _check_frames(sharp: Frame, blurred: Frame) -> None:
+    same_size = sharp.rgba.shape == blurred.rgba.shape
+    if same_size and sharp.data_window != blurred.data_window:
+        raise DefocalError(f"{sharp.path} and {blurred.path} have different data windows")
+
+
+def _shown(unit: str) -> Report:
+    bar = cache(lambda total: Progress(0, total, unit))
+    return lambda done, total: bar(total).show(done) if total > 1 else None

@@ -1,0 +1,109 @@
+"""A first estimate from the cost volume: belief propagation along rows, then along columns."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from ..lens import Pixels
+from .costs import Costs
+
+TAIL = 4.0  # the cost beyond which a mismatch counts only by its logarithm
+
+
+class Prior(NamedTuple):
+    """How the level changes from a pixel to the next."""
+
+    drift: float  # the odds of each step on the ladder
+    jump: float  # the odds of any other level, between pixels of one colour
+    edge: float  # the change of tone that multiplies those odds by e
+    most_jump: float
+
+
+# Searched for on six Middlebury training scenes and ten generated validation pairs.
+EXACT = Prior(drift=0.04, jump=1e-4, edge=0.01, most_jump=0.015)
+LENS = Prior(drift=0.2, jump=1e-5, edge=0.04, most_jump=0.01)
+
+
+class Belief(NamedTuple):
+    position: Pixels  # on the ladder
+    spread: Pixels  # its standard deviation
+    precision: Pixels  # how firmly the costs around the pixel fix it
+
+
+def colour_steps(tone: Pixels) -> tuple[Pixels, Pixels]:
+    """How much 3xHxW `tone` changes from each pixel to the one below, and to the next across."""
+    down, across = (np.abs(np.diff(tone, axis=axis)).mean(0) for axis in (1, 2))
+    return down, across
+
+
+def believe(costs: Costs) -> Belief:
+    prior, volume = EXACT if costs.ladder.exact else LENS, costs.volume
+    belief = np.empty_like(volume)
+    for row, cost in zip(belief, volume, strict=True):  # Student's t, a row at a time for the cache
+        np.divide(cost.min(1, keepdims=True) + TAIL, cost + TAIL, out=row)
+        np.maximum(row, 1e-3, out=row)
+        row *= row
+        if costs.ladder.exact:  # a lens's errors are shared with the neighbours, so they count half
+            row *= row
+
+    levels = np.arange(volume.shape[2], dtype="f4")
+    drift = np.maximum(np.float32(prior.drift) ** np.abs(levels[:, None] - levels), 1e-9)
+    down, across = (
+        prior.jump
+        * np.exp(np.minimum(step / prior.edge, np.log(prior.most_jump / prior.jump), dtype="f4"))
+        for step in colour_steps(costs.tones[0])
+    )
+    _sweep(belief.swapaxes(0, 1), drift, across.T)
+    _sweep(belief, drift, down)
+    total, first, second = np.moveaxis(belief @ levels[:, None] ** np.float32([0, 1, 2]), 2, 0)
+    mean = first / total
+    spread = np.sqrt(np.maximum(second / total - mean * mean, 0))
+    level, precision = _between_levels(volume, mean)
+    return Belief(level / levels[-1], spread / levels[-1], precision)
+
+
+def _sweep(belief: Pixels, drift: Pixels, jump: Pixels) -> None:
+    """Multiply in what the pixels before and after each one, along the first axis, say of it."""
+    ones = np.ones((len(drift), 1), np.float32)
+
+    def passed_on(known: Pixels, link: int) -> Pixels:
+        message = known @ drift
+        message /= known @ ones
+        message += jump[link, :, None]
+        return message
+
+    forwards = np.empty(belief.shape, np.float32)
+    forwards[0] = belief[0]
+    for line in range(1, len(belief)):
+        np.multiply(passed_on(forwards[line - 1], line - 1), belief[line], out=forwards[line])
+    known = belief[-1].copy()
+    belief[-1] = forwards[-1]
+    for line in reversed(range(len(belief) - 1)):
+        message = passed_on(known, line)
+        known = belief[line] * message
+        np.multiply(forwards[line], message, out=belief[line])
+
+
+def _between_levels(volume: Pixels, level: Pixels) -> tuple[Pixels, Pixels]:
+    """The low point of the cost's parabola, pooled over the neighbours at about the same level,
+    and the pool's weight."""
+    last = volume.shape[2] - 1
+    middle = np.clip(np.rint(level), 1, last - 1)
+    index = np.arange(0, volume.size, last + 1).reshape(level.shape) + middle.astype(int)
+    below, at, above = (np.take(volume, index + step) for step in (-1, 0, 1))
+    curvature = np.maximum(below + above - 2 * at, 1e-6)
+    offset = (below - above) / (2 * curvature)
+    lowest = np.maximum(at - 0.5 * curvature * np.clip(offset, -1, 1) ** 2, 0)
+    weight = curvature / (TAIL + lowest)
+    limit = weight + 0.3 * np.sqrt(weight)  # on an outlier's pull
+    pull = np.clip((offset + middle - level) * weight, -limit, limit)
+    sums = np.stack([weight, pull + weight * level])
+    for step in (1, 2, 3):
+        for axis in (0, 1):
+            lines, pooled = level.swapaxes(0, axis), sums.swapaxes(1, axis + 1)
+            alike = np.abs(lines[step:] - lines[:-step]) < 1
+            before, after = pooled[:, :-step] * alike, pooled[:, step:] * alike
+            pooled[:, step:] += before
+            pooled[:, :-step] += after
+    inertia = 8.0  # the weight of the level itself
+    return np.clip((sums[1] + inertia * level) / (sums[0] + inertia), 0, last), sums[0]

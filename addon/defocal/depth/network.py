@@ -1,0 +1,62 @@
+"""Run a depth model: Defocal's cost-volume network, or DfD-Net."""
+
+from pathlib import Path
+
+import numpy as np
+
+from ..encoding import linear_to_srgb
+from ..errors import DefocalError
+from ..lens import Pixels
+from ..runtime import MODELS, Session
+from .costs import Costs
+from .features import FEATURES_FORMAT, Setting, features
+from .gaussian import LABELS
+from .ladder import GaussianLadder, Ladder
+from .resample import padded
+
+DEFAULT_MODEL = MODELS / "depth.onnx"
+
+
+class DepthModel:
+    """A depth model on a device. `path` None is the one that ships with Defocal."""
+
+    def __init__(self, path: Path | str | None = None, device: str = "auto") -> None:
+        self._session = Session(DEFAULT_MODEL if path is None else Path(path), "depth", device)
+        self.device = self._session.device
+        contract = self._session.contract
+        try:
+            self._multiple = int(contract["multiple"])
+            if not 0 < self._multiple <= 1024:
+                raise ValueError("multiple is out of range")
+            # DfD-Net sees the pictures alone, so its labels stand for the sigmas that it learnt.
+            self._sigma_range = None
+            if "pictures" in self._session.inputs:
+                least, most = map(float, contract["sigma_range"])
+                self._sigma_range = least, most
+            elif (version := int(contract["features"])) != FEATURES_FORMAT:
+                raise DefocalError(
+                    f"{self._session.path} has feature format {version}, "
+                    f"and this Defocal reads {FEATURES_FORMAT}"
+                )
+        except (KeyError, TypeError, ValueError) as error:
+            raise DefocalError(f"{self._session.path} has damaged metadata: {error}") from error
+
+    def measure(self, sharp: Pixels, blurred: Pixels, ladder: Ladder, setting: Setting) -> Pixels:
+        """3xHxW: the position on the ladder, its expected error, and the far side's log odds."""
+        if self._sigma_range is None:
+            return self._run("features", features(Costs(sharp, blurred, ladder), setting))
+        if not isinstance(ladder, GaussianLadder) or not np.allclose(
+            ladder.sigma_range, self._sigma_range
+        ):
+            raise DefocalError(
+                "{} knows only the labels of --sigma {:g} {:g}".format(
+                    self._session.path.name, *self._sigma_range
+                )
+            )
+        pictures = np.moveaxis(np.dstack([sharp, blurred]), 2, 0)
+        labels = self._run("pictures", linear_to_srgb(pictures) if ladder.encoded else pictures)
+        return np.concatenate([1 - labels / (LABELS - 1), *[np.zeros_like(labels)] * 2])
+
+    def _run(self, name: str, planes: Pixels) -> Pixels:
+        _, height, width = planes.shape
+        return self._session.run({name: padded(planes, self._multiple)})[0][:, :height, :width]

@@ -1,0 +1,75 @@
+"""Pictures at a fraction of their size and back, and in tiles."""
+
+import math
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..lens import Pixels
+from ..picture import Window
+
+
+def padded(planes: Pixels, multiple: int) -> Pixels:
+    """CxHxW with its last row and column repeated up to a multiple of pixels."""
+    return np.pad(planes, [(0, 0), *((0, -n % multiple) for n in planes.shape[1:])], "edge")
+
+
+def reduced(picture: Pixels, factor: int) -> Pixels:
+    """The mean of each square of `factor` pixels a side, or of what there is at the border."""
+    for axis in (0, 1) if factor > 1 else ():
+        lines = picture.swapaxes(0, axis)
+        total = lines[::factor].copy("K")
+        for offset in range(1, factor):
+            more = lines[offset::factor]
+            total[: len(more)] += more
+        total[:-1] /= factor
+        total[-1] /= (len(lines) - 1) % factor + 1
+        picture = total.swapaxes(0, axis)
+    return picture
+
+
+def enlarged(plane: Pixels, factor: float, shape: tuple[int, ...]) -> Pixels:
+    """Bilinear, to `shape`."""
+    for length in shape[:2]:
+        low, high, share = _neighbours(length, factor, len(plane))
+        plane = (plane[low] + (plane[high] - plane[low]) * share[:, None]).T
+    return plane
+
+
+def enlarged_along(planes: list[Pixels], factor: int, guide: Pixels) -> list[Pixels]:
+    """Each pixel of HxWx3 `guide` takes the values of the coarse neighbour nearest in colour.
+
+    Depths on two sides of an edge are never mixed.
+    """
+    if factor == 1:
+        return planes
+    coarse = np.sqrt(reduced(guide, factor))
+    guide = np.sqrt(guide)
+    rows = _neighbours(guide.shape[0], factor, coarse.shape[0])
+    columns = _neighbours(guide.shape[1], factor, coarse.shape[1])
+    least = np.full(guide.shape[:2], np.inf, np.float32)
+    chosen = np.zeros(guide.shape[:2], np.int32)
+    for row in rows[:2]:
+        for column in columns[:2]:
+            difference = coarse[row][:, column] - guide
+            distance = np.einsum("ijk,ijk->ij", difference, difference)
+            np.copyto(chosen, row[:, None] * coarse.shape[1] + column, where=distance < least)
+            np.minimum(least, distance, out=least)
+    return [np.take(plane, chosen) for plane in planes]
+
+
+def tiles(height: int, width: int, side: int) -> list[Window]:
+    """Windows of equal size, at most `side` a side, that cover a picture."""
+    down, across = (math.ceil(n / math.ceil(n / side)) for n in (height, width))
+    return [
+        Window(x, y, min(across, width - x), min(down, height - y))
+        for y in range(0, height, down)
+        for x in range(0, width, across)
+    ]
+
+
+def _neighbours(length: int, factor: float, coarse: int) -> tuple[Any, Any, Pixels]:
+    place = np.clip((np.arange(length) + 0.5) / factor - 0.5, 0, coarse - 1)
+    low = place.astype(np.int32)
+    return low, np.minimum(low + 1, coarse - 1), (place - low).astype(np.float32)

@@ -1,0 +1,145 @@
+"""D. Emerson's DfD-Net, as Chowdhury (2018) uses it: a residual U-Net that names one of 256 labels."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import pairwise
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+from defocal.depth.gaussian import LABELS, SIGMA_RANGE, label_sigmas
+from defocal.depth.resample import padded
+from defocal.encoding import linear_to_srgb
+from defocal.errors import DefocalError
+from defocal.lens import Pixels
+
+from .. import depth_pairs
+from ..depth_pairs import DISC_PER_SIGMA, Blur, Example
+from ..pairs import crop_window, reoriented
+from ..precision import mixed_precision
+from ..recipe import Recipe, from_table
+from ..task import Graph, Item, Task
+from ..unet import check_widths
+
+WINDOW = 192  # pixels a side that are blurred at once, for the crops to come from
+
+
+@dataclass(frozen=True)
+class Settings:
+    widths: tuple[int, ...] = (128, 256, 512)
+    blur: Blur = "gaussian"  # a lens's disc is labelled as the Gaussian of the same variance
+    sigma: tuple[float, ...] = SIGMA_RANGE
+
+    def __post_init__(self) -> None:
+        check_widths(self.widths, most=6)
+        if len(self.sigma) != 2:
+            raise DefocalError(f"model.sigma must be [MIN, MAX], not {list(self.sigma)}")
+        label_sigmas((self.sigma[0], self.sigma[1]))  # checks the range
+
+
+def _activated(convolution: nn.Conv2d) -> nn.Sequential:
+    return nn.Sequential(convolution, nn.BatchNorm2d(convolution.out_channels), nn.PReLU())
+
+
+def _convolution(inputs: int, outputs: int) -> nn.Conv2d:
+    return nn.Conv2d(inputs, outputs, 3, padding=1)
+
+
+class Residual(nn.Sequential):
+    def __init__(self, width: int) -> None:
+        super().__init__(_activated(_convolution(width, width)), _convolution(width, width))
+
+    def forward(self, input: Tensor) -> Tensor:
+        return input + super().forward(input)
+
+
+class DfdNet(nn.Module):
+    def __init__(self, widths: Sequence[int]) -> None:
+        super().__init__()
+        self.multiple = 2 ** (len(widths) - 1)
+        entries = [
+            _convolution(6, widths[0]),
+            *(nn.Conv2d(a, b, 2, 2) for a, b in pairwise(widths)),
+        ]
+        self.encoder = nn.ModuleList(
+            nn.Sequential(_activated(entry), Residual(entry.out_channels)) for entry in entries
+        )
+        rising = list(pairwise(reversed(widths)))
+        self.widen = nn.ModuleList(nn.ConvTranspose2d(a, b, 2, 2) for a, b in rising)
+        self.decoder = nn.ModuleList(
+            nn.Sequential(_activated(_convolution(2 * b, b)), Residual(b)) for _, b in rising
+        )
+        first = widths[0]
+        self.head = nn.Sequential(nn.BatchNorm2d(first), nn.PReLU(), _convolution(first, LABELS))
+
+    def logits(self, pictures: Tensor) -> Tensor:
+        x, skips = pictures.contiguous(memory_format=torch.channels_last), []
+        with mixed_precision(x.device, self.training):
+            for encode in self.encoder:
+                skips.append(x := encode(x))
+            for widen, decode, skip in zip(self.widen, self.decoder, skips[-2::-1], strict=True):
+                x = decode(torch.cat([widen(x), skip], 1))
+            return self.head(x).float()
+
+    def forward(self, pictures: Tensor) -> Tensor:
+        """6xHxW, the sharp and the blurred picture in sRGB, to 1xHxW labels."""
+        return self.logits(pictures[None]).argmax(1).float()
+
+
+class DfdNetTask(Task):
+    model: DfdNet
+
+    def __init__(self, recipe: Recipe) -> None:
+        super().__init__(recipe)
+        self.settings = from_table(Settings, recipe.model, "model.")
+        self.model = DfdNet(self.settings.widths)
+
+    def examples(self, folder: Path, split: str) -> list[Example]:
+        return depth_pairs.examples(folder, split, [self.settings.blur])
+
+    def contract(self, examples: Sequence[Example]) -> dict[str, Any]:
+        sigma_range = list(self.settings.sigma)
+        return {"task": "depth", "multiple": self.model.multiple, "sigma_range": sigma_range}
+
+    def read(self, example: Example) -> Pixels:
+        least, most = self.settings.sigma
+        shot, _ = depth_pairs.training_shot(example, WINDOW, (least, most))
+        sigma = shot.size if shot.lens is None else np.abs(shot.size) / DISC_PER_SIGMA
+        labels = np.rint(np.interp(sigma, (least, most), (LABELS - 1, 0)))
+        pictures = linear_to_srgb(np.dstack([shot.sharp, shot.blurred])).clip(0, 1)
+        return np.moveaxis(np.dstack([pictures, labels.astype(np.float32)]), 2, 0)
+
+    def pixel_count(self, decoded: Pixels) -> int:
+        return decoded[0].size
+
+    def item(self, decoded: Pixels, random: np.random.Generator | None) -> Item:
+        side = WINDOW if random is None else min(self.recipe.training.crop, WINDOW)
+        crop = decoded[:, *crop_window(decoded.shape[1:], side, random)]
+        # Crops are stacked, so a small picture is padded to a whole one.
+        crop = padded(crop, 1 if random is None else side)
+        stack = torch.from_numpy(padded(crop, self.model.multiple))
+        item = {"pictures": stack[:6], "labels": stack[6]}
+        return item if random is None else reoriented(item, random)
+
+    def loss(self, batch: Sequence[Item]) -> Tensor:
+        pictures, labels = (
+            torch.stack([item[n] for item in batch]) for n in ("pictures", "labels")
+        )
+        logits = self.model.logits(pictures).permute(0, 2, 3, 1)
+        return F.cross_entropy(logits.reshape(-1, LABELS), labels.long().ravel())
+
+    def validate(self, item: Item) -> tuple[dict[str, float], Tensor]:
+        found, truth = (x / (LABELS - 1) for x in (self.model(item["pictures"])[0], item["labels"]))
+        error = (found - truth).abs()
+        return {"nmae": float(error.mean())}, torch.cat([found, truth, error], 1).expand(3, -1, -1)
+
+    def graph(self, size: int) -> Graph:
+        axes = {name: {1: "height", 2: "width"} for name in ("pictures", "labels")}
+        return Graph(self.model, {"pictures": torch.zeros(6, size, size)}, ["labels"], axes)
+
+
+TASK = DfdNetTask

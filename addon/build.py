@@ -24,8 +24,8 @@ PLATFORMS = {
 CUDA_PLATFORMS = ("linux-x64", "windows-x64")
 
 # Blender itself has numpy and OpenImageIO.
-LIBRARIES = ["OpenEXR>=3.3", "tqdm"]
-RUNTIME = ["onnxruntime>=1.24"]
+LIBRARIES = ["OpenEXR>=3.5"]
+RUNTIME = ["onnxruntime>=1.24.4", "onnxruntime-ep-webgpu"]
 CUDA_RUNTIME = ["onnxruntime-gpu>=1.24"]
 
 # The zip keeps the repository's layout, so that generator/render.py finds its packages. Only a

@@ -80,3 +80,18 @@ def another_blender(tmp_path):
         )
 
     return start
+
+
+@pytest.fixture
+def finished(studio):
+    """Wait for the job that an operator started, and let the timer finish it."""
+    from defocal.blender import events, jobs
+
+    def finished(operator):
+        job = jobs.find(operator)
+        job.wait(300)
+        events.tick()
+        assert not job.running
+        return job
+
+    return finished

@@ -185,6 +185,9 @@ def test_each_view_layer_can_have_a_node_or_keep_the_cameras_lens(studio):
     assert studio.spread(picture[:, :32])[0] == pytest.approx(width, rel=0.1)
     assert studio.spread(picture[:, 32:])[0] == pytest.approx(0.55 * width, rel=0.1)
 
+    scene.view_layers["Second.Layer"].use = False
+    assert np.array_equal(studio.render()[:, :32], picture[:, :32])
+
 
 def test_scenes_have_their_own_nodes_and_cameras(studio):
     light = studio.light(at=(-1, 0))
@@ -219,3 +222,13 @@ def test_scenes_have_their_own_nodes_and_cameras(studio):
     assert np.allclose(studio.render()[..., :3], (left + right)[..., :3], atol=1e-5)
     assert status.of(node.node_tree).order.shot.lens.f_stop == pytest.approx(0.2)
     assert light.name in first.objects
+
+
+def test_a_node_linked_from_a_library_is_refused(studio, refused):
+    library = str(studio.folder / "library.blend")
+    node = studio.add_node()
+    bpy.data.libraries.write(library, {node.node_tree})
+    with bpy.data.libraries.load(library, link=True) as (_, linked):
+        linked.node_groups = ["Defocal"]
+    node.node_tree = linked.node_groups[0]
+    assert "linked from another file" in refused()

@@ -25,9 +25,7 @@ def shown(studio, node):
 def composite_alone(studio):
     """What Blender's compositor makes of the node as it stands, with no extension to prompt it."""
     bpy.app.handlers.render_init.remove(events.render_init)
-    studio.render_layers.mute = True
     picture = studio.render()
-    studio.render_layers.mute = False
     bpy.app.handlers.render_init.append(events.render_init)
     return picture
 
@@ -43,6 +41,13 @@ def test_a_change_updates_the_composite_without_path_tracing(studio, rendered, s
     settle()
     assert not renders
     assert np.array_equal(composite_alone(studio), studio.render())
+
+
+def test_a_compositor_of_another_size_shows_its_own_picture(studio, rendered, settle):
+    """As the 3D Viewport's does."""
+    settle()
+    studio.scene.render.resolution_x = 50
+    assert np.array_equal(composite_alone(studio), studio.sharp())
 
 
 def test_the_timer_notices_an_edit_by_itself(studio, rendered, settle, monkeypatch):

@@ -6,10 +6,21 @@ from pathlib import Path
 
 import bpy
 import numpy as np
+import onnxruntime
 import pytest
 
 import defocal
-from defocal.blender import events, hook, kept, main_thread, scratch, session, status, versions
+from defocal.blender import (
+    events,
+    hook,
+    kept,
+    main_thread,
+    scratch,
+    session,
+    settings,
+    status,
+    versions,
+)
 from defocal.cli import main
 
 
@@ -134,13 +145,11 @@ def test_a_model_that_cannot_run_stops_the_render(studio, refused, settle, conte
 
 
 def test_the_preferences_choose_the_device(studio, refused):
-    from defocal.blender import settings
-
     tree = studio.add_node().node_tree
     settings.preferences().device = "cpu"
     studio.render()
     assert status.of(tree).picture.device == "cpu"
-    if "CUDAExecutionProvider" not in __import__("onnxruntime").get_available_providers():
+    if "CUDAExecutionProvider" not in onnxruntime.get_available_providers():
         settings.preferences().device = "cuda"
         assert "the device cuda is not usable" in refused()
 
@@ -278,13 +287,12 @@ def test_a_render_thread_leaves_every_edit_to_the_main_thread(studio, monkeypatc
     """A window runs the handlers on a worker thread. The bpy module cannot, so this calls them."""
     studio.add_node()
     before, threads = users_settings(studio), []
-    for owner, name in ((session.Session, "begin"), (hook, "remove_all")):
 
-        def spy(*arguments, real=getattr(owner, name)):
-            threads.append(threading.current_thread())
-            return real(*arguments)
+    def spied(real):
+        return lambda *arguments: threads.append(threading.current_thread()) or real(*arguments)
 
-        monkeypatch.setattr(owner, name, spy)
+    monkeypatch.setattr(session.Session, "begin", spied(session.Session.begin))
+    monkeypatch.setattr(hook, "remove_all", spied(hook.remove_all))
     scene = studio.scene
     worker = threading.Thread(target=lambda: [events.render_init(scene), events.render_end(scene)])
     worker.start()

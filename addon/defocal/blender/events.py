@@ -191,21 +191,21 @@ def _between_renders() -> bool:
         _last["work"] = now
     elif now > _last["work"] + WORKER_IDLE:
         upstream.stop()
-    if jobs.poll() or busy or edited or _last["work"] > now - RECHECK:
+    if jobs.poll() or status.take_news():
         _redraw()
     return busy
 
 
 def _is_dragging_link() -> bool:
     windows = bpy.context.window_manager.windows
-    return any("NODE_OT_link" in window.modal_operators for window in windows)
+    return any(op.bl_idname == "NODE_OT_link" for each in windows for op in each.modal_operators)
 
 
 def _redraw() -> None:
     for window in bpy.context.window_manager.windows:
         for area in window.screen.areas:
             for region in area.regions:
-                if region.type == "UI" and region.active_panel_category == "Defocal":
+                if region.type == "UI":
                     region.tag_redraw()
 
 

@@ -98,6 +98,12 @@ class Feed:
             and (image.identifier, depth.identifier) == ("Image", "Depth")
         )
 
+    @property
+    def is_left_out(self) -> bool:
+        """Whether the picture comes only from view layers that are not used for rendering."""
+        layers = [layer.scene.view_layers.get(layer.name) for layer in self.picture_layers]
+        return bool(layers) and not any(layer is None or layer.use for layer in layers)
+
     def check(self) -> None:
         """Refuse whatever would give a wrong picture."""
         group.check(self.node.node_tree)
@@ -160,7 +166,8 @@ def used_nodes(scene: Scene, viewers: bool = False) -> list[Node]:
         node
         for tree in versions.compositor_trees(scene)
         for node in sorted(Links(tree).used_nodes(viewers), key=lambda node: node.name)
-        if any(map(group.is_node, (node, *nested_nodes(node))))
+        if (group.is_node(node) and not Feed(scene, node).is_left_out)
+        or any(map(group.is_node, nested_nodes(node)))
     ]
 
 

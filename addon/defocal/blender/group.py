@@ -17,6 +17,10 @@ INPUTS = ("Image", "Depth", "Mask")
 _FORMAT_KEY = "defocal_format"
 _RESULT_KEY = "defocal_result"
 
+# The result is shown while the input's width is within a tolerance of some value.
+_CLOSED = (-1.0, 0.0)
+_OPEN = (0.0, 1e9)
+
 
 def new() -> NodeTree:
     group = bpy.data.node_groups.new("Defocal", "CompositorNodeTree")
@@ -35,13 +39,22 @@ def new() -> NodeTree:
         "Result": "CompositorNodeImage",
         "Scale": "CompositorNodeScale",
         "Input": "NodeGroupInput",
+        "Size": "CompositorNodeImageInfo",
+        "Width": "ShaderNodeSeparateXYZ",
+        "Gate": "ShaderNodeMath",
         "Switch": "CompositorNodeSwitch",
         "Output": "NodeGroupOutput",
     }
     for column, (name, kind) in enumerate(kinds.items()):
         node = group.nodes.new(kind)
-        node.name, node.location = name, (250 * column, -150 * (name == "Input"))
-    result, scale, given, switch, output = (group.nodes[name] for name in kinds)
+        node.name, node.location = name, (220 * column, 300 * (column < 2))
+    result, scale, given, size, width, gate, switch, output = (group.nodes[name] for name in kinds)
+    gate.operation = "COMPARE"
+    _set_gate(group, *_CLOSED)
+    group.links.new(given.outputs["Image"], size.inputs[0])
+    group.links.new(size.outputs["Resolution"], width.inputs[0])
+    group.links.new(width.outputs["X"], gate.inputs[0])
+    group.links.new(gate.outputs[0], switch.inputs["Switch"])
     group.links.new(result.outputs[0], scale.inputs[0])
     group.links.new(scale.outputs[0], switch.inputs["On"])
     group.links.new(given.outputs["Image"], switch.inputs["Off"])
@@ -62,6 +75,8 @@ def check(group: NodeTree) -> None:
         raise DefocalError(
             f"the node has format {group[_FORMAT_KEY]}, and this Defocal reads {FORMAT}: upgrade it"
         )
+    if group.library is not None:
+        raise DefocalError("the node is linked from another file: append it, or make it local")
     if not _is_intact(group):
         raise DefocalError("the inside of the node was edited: remove it and add a new one")
 
@@ -83,16 +98,23 @@ def show(group: NodeTree, path: Path, scale: tuple[float, float] = (1.0, 1.0)) -
     # Assigned even when unchanged: that is what makes an open compositor run again.
     inputs = group.nodes["Scale"].inputs
     inputs["X"].default_value, inputs["Y"].default_value = scale
-    group.nodes["Switch"].inputs["Switch"].default_value = True
+    _set_gate(group, *_OPEN)
+
+
+def show_only_for(group: NodeTree, width: int) -> None:
+    """The 3D Viewport's compositor has another width, so it goes on showing the live view."""
+    if _is_intact(group) and _gate(group) != (width, 0.5):
+        _set_gate(group, width, 0.5)
 
 
 def hide(group: NodeTree) -> None:
     """Pass the input through."""
     if not _is_intact(group):
         return
-    switch, result = group.nodes["Switch"].inputs["Switch"], group.nodes["Result"]
-    if switch.default_value or result.image is not None:
-        switch.default_value, result.image = False, None
+    result = group.nodes["Result"]
+    if _gate(group) != _CLOSED or result.image is not None:
+        _set_gate(group, *_CLOSED)
+        result.image = None
     for image in [i for i in bpy.data.images if i.users == 0 and _RESULT_KEY in i]:
         bpy.data.images.remove(image)
 
@@ -117,6 +139,16 @@ def separate_copy(group: NodeTree) -> NodeTree:
     return copy
 
 
+def _gate(group: NodeTree) -> tuple[float, ...]:
+    return tuple(socket.default_value for socket in group.nodes["Gate"].inputs[1:])
+
+
+def _set_gate(group: NodeTree, width: float, tolerance: float) -> None:
+    inputs = group.nodes["Gate"].inputs
+    inputs[1].default_value, inputs[2].default_value = width, tolerance
+
+
 def _is_intact(group: NodeTree) -> bool:
-    names = ("Result", "Scale", "Switch")
-    return group[_FORMAT_KEY] <= FORMAT and all(name in group.nodes for name in names)
+    names = ("Result", "Scale", "Gate", "Switch")
+    ours = group[_FORMAT_KEY] <= FORMAT and group.library is None
+    return ours and all(name in group.nodes for name in names)

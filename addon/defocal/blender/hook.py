@@ -65,8 +65,9 @@ class CallerEngine(RenderEngine):
     def render_frame_finish(self) -> None:
         if hook := Hook.current:
             hook.caller.view_layers[0].use = True
-            # The render's own copy of the settings: spare it from caching an empty frame.
-            self.path_resolve("render").use_render_cache = False
+            # The render's own copy of the settings: spare it caching or uncropping an empty frame.
+            own = self.path_resolve("render")
+            own.use_render_cache = own.use_border = False
             hook.listener.develop(self)
 
 

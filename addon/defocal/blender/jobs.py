@@ -12,14 +12,18 @@ _PROGRESS = re.compile(r"(?<![\w/.])(\d+)/(\d+)(?![\w/.])")
 
 class Job:
     def __init__(
-        self, command: Sequence[str], environment: Mapping[str, str], finish: Callable[[], str]
+        self,
+        command: Sequence[str],
+        environment: Mapping[str, str],
+        finish: Callable[[], str],
+        digest: Callable[[], None],
     ) -> None:
         self.progress = 0.0
         self.message = "Starting"
         self.running, self.failed = True, False
         self._finish, self._error, self._cancelled = finish, "", False
         self._process = processes.start(command, environment)
-        self._reader = threading.Thread(target=self._read, daemon=True)
+        self._reader = threading.Thread(target=self._read, args=(digest,), daemon=True)
         self._reader.start()
 
     def cancel(self) -> None:
@@ -37,7 +41,7 @@ class Job:
         self.running = False
         if self._cancelled:
             self.message = "Cancelled"
-        elif self._process.returncode:
+        elif self.failed or self._process.returncode:
             self.failed, self.message = True, self._error or self.message
         else:
             try:
@@ -45,7 +49,7 @@ class Job:
             except Exception as error:
                 self.failed, self.message = True, shot.explain(error)
 
-    def _read(self) -> None:
+    def _read(self, digest: Callable[[], None]) -> None:
         assert self._process.stdout
         with self._process:
             for line in filter(None, map(str.strip, self._process.stdout)):
@@ -56,18 +60,30 @@ class Job:
                     self.progress, self.message = int(match[1]) / int(match[2]), line
                 elif not self.progress:
                     self.message = line
+        try:
+            if not (self._process.returncode or self._cancelled):
+                digest()
+        except Exception as error:
+            self.failed, self._error = True, shot.explain(error)
 
 
 _jobs: dict[str, Job] = {}
 
 
 def start(
-    name: str, command: Sequence[str], environment: Mapping[str, str], finish: Callable[[], str]
+    name: str,
+    command: Sequence[str],
+    environment: Mapping[str, str],
+    finish: Callable[[], str],
+    digest: Callable[[], None] = lambda: None,
 ) -> None:
-    """`finish` runs after a success, and returns what the panel then says."""
+    """After a success, `digest` runs on the job's thread, then `finish` on the main one.
+
+    `finish` returns what the panel then says.
+    """
     if is_running(name):
         raise DefocalError("it is running already")
-    _jobs[name] = Job(command, environment, finish)
+    _jobs[name] = Job(command, environment, finish, digest)
 
 
 def find(name: str) -> Job | None:

@@ -24,8 +24,8 @@ class Section:
     def poll(cls, context: Context) -> bool:
         return getattr(context.space_data, "tree_type", None) in (None, "CompositorNodeTree")
 
-    def columns(self) -> UILayout:
-        self.layout.use_property_split = True
+    def columns(self, animated: bool = True) -> UILayout:
+        self.layout.use_property_split, self.layout.use_property_decorate = True, animated
         return self.layout
 
 
@@ -73,7 +73,7 @@ class LensSection(NodeSection):
         row = layout.row(align=True)
         row.use_property_split = False
         row.operator("defocal.pick_focus", icon="EYEDROPPER")
-        row.prop(chosen, "focus_view", toggle=True)
+        row.prop(chosen, "focus_view", toggle=1)
 
         layout.prop(chosen, "override_focus")
         if chosen.override_focus:

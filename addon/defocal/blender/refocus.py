@@ -51,6 +51,9 @@ def update(edited: bool) -> bool:
             _collect(trees.get(key), _wishes.get(key), task, size)
     if edited:
         _reconsider(trees)
+    for tree in trees.values():
+        if (passes := status.of(tree).passes) and passes.rendered:
+            group.show_only_for(tree, passes.data_window.width)
     waiting = [_start(trees[key], wish) for key, wish in _wishes.items() if key in trees]
     return any(waiting) or bool(_tasks)
 
@@ -100,7 +103,7 @@ def _reconsider(trees: dict[int, NodeTree]) -> None:
 def _order(scene: Scene, node: Node) -> Order:
     tree, feed = node.node_tree, Feed(scene, node)
     if node not in graph.used_nodes(scene, viewers=True):
-        raise _Idle("The node is muted, or leads to no output")
+        raise _Idle("The node is muted, leads to no output, or its view layer is not rendered")
     feed.check()
     taken_with = camera.read_camera(scene, feed.camera_scene.camera)
     taken = camera.make_shot(taken_with, camera.read_node(tree), tree)

@@ -107,7 +107,7 @@ class Preferences(AddonPreferences):
     device: EnumProperty(
         name="Device",
         items=[
-            ("auto", "Automatic", "A GPU if one works, else the CPU"),
+            ("auto", "Automatic", "CUDA if it works, else the CPU"),
             ("cpu", "CPU", ""),
             ("cuda", "CUDA", "Needs the CUDA zip of the extension"),
             ("webgpu", "WebGPU", "Any vendor's GPU"),

@@ -33,6 +33,14 @@ class Status:
 
 
 _by_group: dict[int, Status] = {}
+_seen: list[object] = []
+
+
+def take_news() -> bool:
+    """Whether the panel has anything new to say since the last call."""
+    news = [(now.picture, now.error, now.hint) for now in _by_group.values()]
+    changed, _seen[:] = news != _seen, news
+    return changed
 
 
 def of(tree: NodeTree) -> Status:

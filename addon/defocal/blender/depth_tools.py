@@ -1,0 +1,141 @@
+# mypy: disable-error-code="valid-type"
+"""The sidebar's section that measures depth from a sharp and a defocused photograph."""
+
+import os
+import sys
+from dataclasses import replace
+from pathlib import Path
+from typing import ClassVar
+
+import bpy
+from bpy.props import EnumProperty, FloatProperty, IntProperty, PointerProperty, StringProperty
+from bpy.types import Context, Image, Operator, PropertyGroup
+
+from ..errors import DefocalError
+from ..lens import MAX_BLADES, Lens
+from ..lens_record import ATTRIBUTE, LensRecord
+from . import edits, jobs, scratch, settings, versions, wiring
+from .job_controls import JobOperator, draw_job, full_path
+from .panels import Section
+from .settings import RELATIVE_PATH
+
+_LENS = ("focal_length", "sensor_width", "f_stop", "focus_distance", "blades")
+_LENS_KEY = "defocal_lens"
+
+
+class DepthTools(PropertyGroup):
+    sharp: StringProperty(name="Sharp", subtype="FILE_PATH", options=RELATIVE_PATH)
+    blurred: StringProperty(
+        name="Defocused",
+        description="The same view, through the lens below",
+        subtype="FILE_PATH",
+        options=RELATIVE_PATH,
+    )
+    focal_length: FloatProperty(name="Focal Length", default=50, min=1, unit="CAMERA")
+    sensor_width: FloatProperty(name="Sensor Width", default=36, min=1, unit="CAMERA")
+    f_stop: FloatProperty(name="F-Stop", default=2, min=1e-3)
+    focus_distance: FloatProperty(name="Focus (m)", default=2, min=1e-3)
+    blades: IntProperty(name="Blades", min=0, max=MAX_BLADES)
+    side: EnumProperty(
+        name="Side",
+        description="Where the scene lies, if all of it is on one side of the focus plane",
+        items=[("auto", "Both", ""), ("near", "In Front", ""), ("far", "Behind", "")],
+    )
+    result: PointerProperty(type=Image)
+
+
+class MakeDepth(JobOperator, Operator):
+    """Measure the depth, and save it with the sharp picture in a new EXR beside that"""
+
+    bl_idname = "defocal.make_depth"
+    bl_label = "Make Depth Image"
+
+    def start(self, context: Context) -> None:
+        tools = context.window_manager.defocal_depth
+        sharp = full_path(tools.sharp, "sharp picture")
+        blurred = full_path(tools.blurred, "defocused picture")
+        values = {name: getattr(tools, name) for name in _LENS}
+        lens, measured, out = Lens(**values), scratch.new_path(".exr"), _unused_name(sharp)
+        command = [sys.executable, "-P", "-m", "defocal", "depth", str(sharp), str(blurred)]
+        command += [f"--output={measured}", f"--side={tools.side}", f"--device={settings.device()}"]
+        command += [f"--{name.replace('_', '-')}={value}" for name, value in values.items()]
+        # Blender's own Python, given this package and the extension's wheels.
+        path = os.pathsep.join([str(Path(__file__).resolve().parents[2]), *filter(None, sys.path)])
+
+        def finish() -> str:
+            image = bpy.data.images.load(str(out))
+            image[_LENS_KEY] = values
+            bpy.context.window_manager.defocal_depth.result = image
+            return f"Wrote {out}"
+
+        def merge() -> None:
+            values["size"] = _merge(sharp, measured, lens, out)
+
+        jobs.start("defocal.make_depth", command, {"PYTHONPATH": path}, finish, merge)
+
+
+class RefocusPhoto(Operator):
+    """Make a new scene whose compositor feeds the picture and its depth to a Defocal node"""
+
+    bl_idname = "defocal.refocus_photo"
+    bl_label = "Refocus in a New Scene"
+    bl_options: ClassVar = {"UNDO"}
+
+    @classmethod
+    def poll(cls, context: Context) -> bool:
+        cls.poll_message_set("Make the depth image first")
+        return context.window_manager.defocal_depth.result is not None
+
+    def execute(self, context: Context) -> set[str]:
+        image = context.window_manager.defocal_depth.result
+        scene = bpy.data.scenes.new("Refocus")
+        scene.view_settings.view_transform = "Standard"  # a photograph has its own look
+        scene.render.compositor_device = context.scene.render.compositor_device
+        tree = versions.ensure_compositor(scene)
+        tree.nodes.remove(next(node for node in tree.nodes if node.type == "R_LAYERS"))
+        tree.nodes.new("CompositorNodeImage").image = image
+        scene.render.resolution_x, scene.render.resolution_y = image[_LENS_KEY]["size"]
+        chosen = wiring.add(scene, scene.view_layers[0].name).node_tree.defocal
+        chosen.override_focus = chosen.override_aperture = chosen.override_view = True
+        for name in _LENS:
+            setattr(chosen, name, image[_LENS_KEY][name])
+        versions.synchronise_layers()
+        context.window.scene = scene
+        edits.note()
+        return {"FINISHED"}
+
+
+class DepthSection(Section):
+    bl_label = "Depth from Two Images"
+    bl_options: ClassVar = {"DEFAULT_CLOSED"}
+
+    def draw(self, context: Context) -> None:
+        layout = self.columns(animated=False)
+        for name in ("sharp", "blurred", *_LENS, "side"):
+            layout.prop(context.window_manager.defocal_depth, name)
+        draw_job(layout, context, "defocal.make_depth")
+        layout.operator("defocal.refocus_photo")
+
+
+def _unused_name(sharp: Path) -> Path:
+    """An earlier result may be in use in some scene, so it is never overwritten."""
+    for number in range(1, 1000):
+        path = sharp.with_name(f"{sharp.stem}-depth{number if number > 1 else ''}.exr")
+        if not path.exists():
+            return path
+    raise DefocalError(f"too many depth images lie beside {sharp}")
+
+
+def _merge(sharp: Path, measured: Path, lens: Lens, out: Path) -> tuple[int, int]:
+    """One file with the layers of a render, so that picture and depth cannot come apart."""
+    from ..frames import read_frame, read_parts, write_parts
+
+    (part,) = read_parts(measured)
+    scratch.discard(measured)
+    rgba = read_frame(sharp).rgba
+    channels = {f"Photo.Combined.{name}": rgba[..., i] for i, name in enumerate("RGBA")}
+    channels["Photo.Depth.Z"] = part.channels["Z"]
+    channels["Photo.Confidence.X"] = part.channels["confidence"]
+    header = {ATTRIBUTE: LensRecord(lens).to_text()}
+    write_parts(out, [replace(part, header=header, channels=channels)])
+    return part.display_window.width, part.display_window.height

@@ -1,0 +1,58 @@
+"""What test_extension.py runs in a Blender that has never seen Defocal. It prints JSON."""
+
+import importlib.util
+import json
+import runpy
+import sys
+from pathlib import Path
+
+import bpy
+
+MODULE = "bl_ext.user_default.defocal"
+
+here = Path.cwd()
+Studio = runpy.run_path(str(Path(__file__).with_name("studio.py")))["Studio"]
+report = {
+    "visible": [n for n in ("defocal", "onnxruntime", "OpenEXR") if importlib.util.find_spec(n)]
+}
+studio = Studio(here)
+bpy.ops.extensions.package_install_files(
+    filepath=sys.argv[1], repo="user_default", enable_on_install=True
+)
+
+studio.still_life()
+studio.pull_focus(studio.camera.dof)
+studio.camera.dof.use_dof = True
+node = studio.add_node()
+bpy.context.preferences.addons[MODULE].preferences.device = "cpu"
+frames, truths, sharp = studio.animation(3), studio.truth(3), studio.sharp()
+report["scores"] = [[float(studio.psnr(frame, truth)) for truth in truths] for frame in frames]
+report["sharp"] = [float(studio.psnr(sharp, truth)) for truth in truths]
+studio.insert("CompositorNodeExposure", node.inputs["Image"])
+report["upstream"] = float(studio.psnr(studio.render(), frames[0]))
+
+tools = bpy.context.window_manager.defocal_models
+tools.dataset, tools.count, tools.size = str(here / "data"), 1, (32, 32)
+tools.samples, tools.shading = 2, "emission"
+bpy.ops.defocal.generate()
+jobs = sys.modules[f"{MODULE}.addon.defocal.blender.jobs"]
+jobs.find("defocal.generate").wait(120)
+jobs.poll()
+report["generate"] = jobs.find("defocal.generate").message
+
+depth = bpy.context.window_manager.defocal_depth
+depth.sharp, depth.blurred, depth.f_stop = str(here / "sharp.png"), str(here / "blurred.png"), 0.1
+for path, picture in ((depth.sharp, sharp), (depth.blurred, truths[0])):
+    sys.modules[f"{MODULE}.addon.defocal"].write_image(path, picture)
+bpy.ops.defocal.make_depth()
+jobs.find("defocal.make_depth").wait(120)
+jobs.poll()
+report["depth"] = jobs.find("defocal.make_depth").message
+
+report["files"] = [sys.modules[name].__file__ for name in ("onnxruntime", "OpenEXR", jobs.__name__)]
+addon_utils = sys.modules["addon_utils"]
+addon_utils._extensions_warnings_get._is_first = True
+report["warnings"] = addon_utils._extensions_warnings_get()
+bpy.ops.preferences.addon_disable(module=MODULE)
+report["left"] = dir(bpy.ops.defocal)
+print(f"\nreport: {json.dumps(report)}", flush=True)

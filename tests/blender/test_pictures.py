@@ -93,8 +93,10 @@ def test_exposure_upstream_and_grading_downstream(studio):
         exposure.default_value = frame - 1
         exposure.keyframe_insert("default_value", frame=frame)
     studio.insert("CompositorNodeInvert", studio.output)
-    before = studio.contents()
+    before, renders = studio.contents(), []
+    bpy.app.handlers.render_init.append(lambda *_: renders.append(1))
     first, second = studio.animation(2)
+    assert len(renders) == 1  # a render within a render would crash a window
     assert np.allclose(first[..., :3], 1 - plain, atol=1e-4)
     assert np.abs(second[..., :3] - (1 - 2 * plain)).mean() < 0.01
     assert studio.contents() == before
@@ -184,3 +186,17 @@ def test_mist_is_refused_until_it_is_mapped(studio, refused):
     assert studio.psnr(studio.render(), plain) > 40
     studio.insert("CompositorNodeNormalize", node.inputs["Depth"])
     assert "not Mist or normalised depth" in refused()
+
+
+def test_the_alpha_threshold_lets_depth_through_a_clear_pane(studio):
+    studio.light()
+    tree = studio.card(2, 5, (0, 0, 0)).active_material.node_tree
+    surface = tree.nodes.new("ShaderNodeBsdfPrincipled")
+    surface.inputs["Alpha"].default_value = 0.1
+    tree.links.new(surface.outputs[0], tree.nodes["Material Output"].inputs["Surface"])
+    studio.add_node()
+    truth, layer = studio.spread(studio.truth()), studio.scene.view_layers[0]
+    layer.pass_alpha_threshold = 0
+    assert (studio.spread(studio.render()) < 0.5 * truth).all()
+    layer.pass_alpha_threshold = 0.5
+    assert studio.spread(studio.render()) == pytest.approx(truth, rel=0.1)

@@ -6,7 +6,6 @@ from pathlib import Path
 
 import bpy
 import numpy as np
-import onnxruntime
 import pytest
 
 import defocal
@@ -17,7 +16,6 @@ from defocal.blender import (
     main_thread,
     scratch,
     session,
-    settings,
     status,
     versions,
 )
@@ -132,115 +130,6 @@ def test_a_file_saved_in_mid_render_opens_clean(studio):
     assert np.array_equal(studio.render(), picture)
 
 
-@pytest.mark.parametrize("content", [None, b"not a model"])
-def test_a_model_that_cannot_run_stops_the_render(studio, refused, settle, content):
-    path = studio.folder / "mine.onnx"
-    if content:
-        path.write_bytes(content)
-    tree = studio.add_node().node_tree
-    tree.defocal.model = str(path)
-    assert "mine.onnx" in refused()
-    settle()
-    assert "mine.onnx" in status.of(tree).error
-
-
-def test_the_preferences_choose_the_device(studio, refused):
-    tree = studio.add_node().node_tree
-    settings.preferences().device = "cpu"
-    studio.render()
-    assert status.of(tree).picture.device == "cpu"
-    if "CUDAExecutionProvider" not in onnxruntime.get_available_providers():
-        settings.preferences().device = "cuda"
-        assert "the device cuda is not usable" in refused()
-
-
-def test_without_onnx_runtime_it_enables_says_why_and_exits_non_zero(another_blender, tmp_path):
-    (tmp_path / "onnxruntime.py").write_text("raise ImportError('DLL load failed')")
-    blender = another_blender(
-        "import time\n"
-        "from defocal import blender\n"
-        "from defocal.blender import edits, events, status\n"
-        "studio = Studio('.')\n"
-        "blender.register()\n"
-        "tree = studio.add_node().node_tree\n"
-        "while not status.of(tree).error: edits.note(); events.tick(); time.sleep(0.02)\n"
-        "print('panel:', status.of(tree).error)\n"
-        "studio.folder = studio.folder.resolve()\n"
-        "studio.animation(2) and print('wrote frames')\n"
-    )
-    printed = blender.communicate(timeout=120)[0]
-    assert blender.returncode == 1, printed
-    assert "panel: ONNX Runtime does not load: DLL load failed" in printed
-    assert "Defocal: error: frame 1: ONNX Runtime does not load" in printed
-    assert "wrote frames" not in printed
-
-
-def test_render_single_layer_falls_back_on_the_cameras_lens(studio, refused):
-    studio.still_life()
-    chosen = studio.add_node().node_tree.defocal
-    studio.render()
-    studio.scene.render.use_single_layer = True
-    studio.camera.dof.focus_distance = 6
-    assert studio.psnr(studio.render(), studio.truth()) > 25
-    assert not studio.camera.dof.use_dof
-    chosen.far_strength = 2  # which no camera can do
-    assert "single layer" in refused()
-
-
-def test_rendering_one_named_layer_never_writes_the_previous_result(studio, refused, settle):
-    studio.still_life()
-    tree = studio.add_node().node_tree
-    studio.render()
-    studio.camera.dof.focus_distance = 6
-    assert "single layer" in refused(layer="ViewLayer")
-    settle()
-    refocused = studio.read(status.of(tree).picture.path)
-    assert np.array_equal(refocused, studio.render())
-
-
-def test_what_would_come_out_wrong_is_refused_by_name(studio, refused):
-    studio.still_life()
-    node, render = studio.add_node(), studio.scene.render
-    layer = studio.scene.view_layers[0]
-
-    render.use_multiview = True
-    assert "stereoscopy" in refused()
-    render.use_multiview = False
-
-    render.use_freestyle = layer.use_freestyle = True
-    assert "Freestyle" in refused()
-    render.use_freestyle = False
-
-    mover = studio.insert("CompositorNodeTranslate", node.inputs["Image"])
-    assert "moves the picture" in refused()
-    mover.mute = True
-
-    node.node_tree["defocal_format"] = 2
-    assert "format 2" in refused()
-    node.node_tree["defocal_format"] = 1
-
-    second = studio.add_node()
-    studio.tree.links.new(node.outputs[0], second.inputs["Image"])
-    studio.tree.links.new(studio.render_layers.outputs["Depth"], second.inputs["Depth"])
-    studio.tree.links.new(second.outputs[0], studio.output)
-    assert "blur twice" in refused()
-    bpy.ops.defocal.remove_node()
-
-    layer.use_pass_z = False
-    assert "turn on the Z pass" in refused()
-
-
-def test_a_node_inside_a_group_is_refused(studio, refused):
-    inner = studio.add_node().node_tree
-    outer = bpy.data.node_groups.new("Mine", "CompositorNodeTree")
-    outer.interface.new_socket("Image", in_out="OUTPUT", socket_type="NodeSocketColor")
-    outer.nodes.new("CompositorNodeGroup").node_tree = inner
-    wrapper = studio.tree.nodes.new("CompositorNodeGroup")
-    wrapper.node_tree = outer
-    studio.tree.links.new(wrapper.outputs[0], studio.output)
-    assert "inside the group" in refused()
-
-
 def test_video(studio):
     studio.still_life()
     studio.pull_focus(studio.camera.dof)
@@ -281,6 +170,15 @@ def test_a_scene_strip_with_its_own_camera(studio):
     edit.view_layers[0].update()
     bpy.ops.render.render(scene="Edit", write_still=True)
     assert studio.psnr(studio.read(edit.render.filepath), expected) > 45
+
+
+def test_strips_on_a_muted_channel_leave_the_render_to_the_compositor(studio):
+    studio.still_life()
+    studio.add_node()
+    expected, editor = studio.render(), studio.scene.sequence_editor_create()
+    strip = editor.strips.new_scene("Other", bpy.data.scenes.new("Other"), 1, 1)
+    editor.channels[strip.channel].mute = True
+    assert np.array_equal(studio.render(), expected)
 
 
 def test_a_render_thread_leaves_every_edit_to_the_main_thread(studio, monkeypatch):
@@ -411,3 +309,12 @@ def test_the_scene_may_be_edited_during_an_animation(studio):
     )
     first, _, last = studio.animation(3)
     assert np.array_equal(first, last)
+
+
+def test_the_gpu_compositor_shows_each_frames_own_result(studio):
+    studio.still_life()
+    studio.pull_focus(studio.camera.dof)
+    studio.add_node()
+    on_cpu = studio.animation(3)
+    studio.scene.render.compositor_device = "GPU"
+    assert np.allclose(studio.animation(3), on_cpu, atol=1e-5)

@@ -97,7 +97,8 @@ def make_shot(camera: CameraState, node: NodeState, group: NodeTree) -> Shot:
     if camera.problem and not node.overrides.keys() >= _LENS_FIELDS:
         raise DefocalError(camera.problem)
     fields = camera.lens | node.overrides
-    lens = Lens(**fields | {"rotation": math.degrees(fields["rotation"])})
+    fields["rotation"] = math.degrees(fields["rotation"])
+    lens = Lens(**fields)
     aperture, image = lens.aperture, group.defocal.aperture_image
     revision = image and (*edits.revision(image), image.filepath)
     if image is not None:

@@ -222,7 +222,10 @@ def _pop_up(message: str) -> None:
 def _runs_sequencer(scene: Scene) -> bool:
     """Then the scene's own compositor is not run."""
     editor = scene.sequence_editor if scene.render.use_sequencer else None
-    return any(strip.type != "SOUND" and not strip.mute for strip in getattr(editor, "strips", ()))
+    return editor is not None and any(
+        strip.type != "SOUND" and not (strip.mute or editor.channels[strip.channel].mute)
+        for strip in editor.strips
+    )
 
 
 def _strip_camera(edit: Scene, scene: Scene) -> Object | None:

@@ -93,6 +93,8 @@ class Feed:
         image, depth, mask = (self.inputs[name] for name in group.INPUTS)
         return (
             mask is None
+            and image is not None
+            and depth is not None
             and len(self.layers) == 1
             and {image.node.type, depth.node.type} == {"R_LAYERS"}
             and (image.identifier, depth.identifier) == ("Image", "Depth")

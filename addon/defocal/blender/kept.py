@@ -28,8 +28,10 @@ class Framing:
         render, (width, height) = scene.render, frame_size(scene)
         box = (render.border_min_x, render.border_max_x, render.border_min_y, render.border_max_y)
         # Blender multiplies in single precision, and truncates.
-        edges = np.float32(box if render.use_border else (0, 1, 0, 1))
-        left, right, bottom, top = map(int, edges * np.float32([width, width, height, height]))
+        edges = np.array(box if render.use_border else (0, 1, 0, 1), np.float32)
+        left, right, bottom, top = map(
+            int, edges * np.array([width, width, height, height], np.float32)
+        )
         border = Window(left, height - top, right - left, top - bottom)
         return cls((width, height), border, render.use_crop_to_border)
 
@@ -66,7 +68,7 @@ def find(scene: Scene) -> Kept | None:
 
 def drop(scene: Scene) -> None:
     kept = _by_scene.pop(scene.session_uid, None)
-    scratch.discard(kept and kept.path)
+    scratch.discard(kept.path if kept else None)
 
 
 def drop_all() -> None:

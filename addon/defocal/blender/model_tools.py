@@ -12,7 +12,7 @@ from bpy.types import Context, Operator, PropertyGroup
 from ..errors import DefocalError
 from . import jobs, processes, settings
 from .job_controls import JobOperator, draw_job, full_path
-from .operators import current_node
+from .operators import current_group, current_node
 from .panels import Section
 from .settings import RELATIVE_PATH
 
@@ -110,7 +110,7 @@ class UseModel(Operator):
             return False
 
     def execute(self, context: Context) -> set[str]:
-        current_node(context).node_tree.defocal.model = str(_exported(context))
+        current_group(context).defocal.model = str(_exported(context))
         return {"FINISHED"}
 
 

@@ -4,10 +4,11 @@
 from typing import ClassVar
 
 from bpy.props import FloatVectorProperty
-from bpy.types import Area, Context, Event, Node, Operator, Region
+from bpy.types import Area, Context, Event, Node, NodeTree, Operator, Region
 
 from ..lens import inverse_depth
 from . import edits, graph, group, status, wiring
+from .shot import Passes
 
 INFINITELY_FAR = 1e6  # scene units: the focus distance for the sky
 
@@ -16,6 +17,18 @@ def current_node(context: Context) -> Node | None:
     """The scene's active Defocal node, or else its first."""
     nodes = graph.defocal_nodes(context.scene)
     return next((n for n in nodes if n == n.id_data.nodes.active), next(iter(nodes), None))
+
+
+def current_group(context: Context) -> NodeTree:
+    """For code whose `poll` has found a node."""
+    node = current_node(context)
+    assert node is not None
+    return node.node_tree
+
+
+def current_passes(context: Context) -> Passes | None:
+    node = current_node(context)
+    return None if node is None else status.of(node.node_tree).passes
 
 
 class AddNode(Operator):
@@ -74,9 +87,8 @@ class PickFocus(Operator):
 
     @classmethod
     def poll(cls, context: Context) -> bool:
-        node = current_node(context)
         cls.poll_message_set("Render first")
-        return node is not None and status.of(node.node_tree).passes is not None
+        return current_passes(context) is not None
 
     def invoke(self, context: Context, event: Event) -> set[str]:
         context.window.cursor_modal_set("EYEDROPPER")
@@ -84,13 +96,14 @@ class PickFocus(Operator):
         return {"RUNNING_MODAL"}
 
     def modal(self, context: Context, event: Event) -> set[str]:
-        if event.type in ("ESC", "RIGHTMOUSE") or not self.poll(context):
+        passes = current_passes(context)
+        if event.type in ("ESC", "RIGHTMOUSE") or passes is None:
             context.window.cursor_modal_restore()
             return {"CANCELLED"}
         if (event.type, event.value) != ("LEFTMOUSE", "PRESS"):
             return {"PASS_THROUGH"}
         context.window.cursor_modal_restore()
-        size = status.of(current_node(context).node_tree).passes.display_window[2:]
+        size = passes.display_window[2:]
         for area in context.window.screen.areas:
             region = next(region for region in area.regions if region.type == "WINDOW")
             x, y = event.mouse_x - region.x, event.mouse_y - region.y
@@ -100,8 +113,8 @@ class PickFocus(Operator):
         return {"CANCELLED"}
 
     def execute(self, context: Context) -> set[str]:
-        tree = current_node(context).node_tree
-        depth = status.of(tree).passes.depth_at(*self.position)
+        tree, passes = current_group(context), current_passes(context)
+        depth = passes.depth_at(*self.position) if passes else None
         if depth is None:
             self.report({"WARNING"}, "That is outside the picture")
             return {"CANCELLED"}

@@ -8,7 +8,7 @@ import bpy
 from bpy.types import Context, Menu, Node, Panel, UILayout
 
 from . import graph, status
-from .operators import current_node
+from .operators import current_group, current_node
 
 _EDITORS = ("NODE_EDITOR", "IMAGE_EDITOR", "VIEW_3D")
 
@@ -67,9 +67,8 @@ class LensSection(NodeSection):
     bl_label = "Lens"
 
     def draw(self, context: Context) -> None:
-        node = current_node(context)
-        chosen, layout = node.node_tree.defocal, self.columns()
-        camera = _camera_data(context, node)
+        chosen, layout = current_group(context).defocal, self.columns()
+        camera = _camera_data(context, current_node(context))
         row = layout.row(align=True)
         row.use_property_split = False
         row.operator("defocal.pick_focus", icon="EYEDROPPER")
@@ -100,7 +99,7 @@ class Look(NodeSection):
     bl_options: ClassVar = {"DEFAULT_CLOSED"}
 
     def draw(self, context: Context) -> None:
-        chosen, layout = current_node(context).node_tree.defocal, self.columns()
+        chosen, layout = current_group(context).defocal, self.columns()
         _props(layout, chosen, "near_strength", "far_strength")
         layout.template_ID(chosen, "aperture_image", open="image.open", text="Aperture")
         layout.prop(chosen, "model")

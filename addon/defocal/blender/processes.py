@@ -17,6 +17,7 @@ def blender_command(script: Path, *arguments: str) -> list[str]:
         return [sys.executable, str(script), *arguments]
     # Drivers run there only if they may run here.
     trusted = bpy.context.preferences.filepaths.use_scripts_auto_execute
+    trusted = trusted or bool({"-y", "--enable-autoexec"} & set(sys.argv))
     autoexec = "-y" if trusted and not bpy.app.autoexec_fail else "-Y"
     options = ["-b", "--factory-startup", autoexec, "--python-exit-code", "1"]
     return [bpy.app.binary_path, *options, "-P", str(script), "--", *arguments]

@@ -107,8 +107,8 @@ def _order(scene: Scene, node: Node) -> Order:
     feed.check()
     taken_with = camera.read_camera(scene, feed.camera_scene.camera)
     taken = camera.make_shot(taken_with, camera.read_node(tree), tree)
-    renders = [kept.find(layer.scene) for layer in feed.layers]
-    if None in renders:
+    renders = [render for layer in feed.layers if (render := kept.find(layer.scene))]
+    if len(renders) < len(feed.layers):
         _check_model(tree)
         raise _Idle("Render once, then refocus")
 

@@ -114,8 +114,10 @@ class Session:
             self.rendering = scene
         layer = Layer(scene, depsgraph.view_layer.name)
         for each in {*camera.scene_cameras(scene), self._camera(scene)}:
-            evaluated = each and each.evaluated_get(depsgraph)
-            if not (evaluated and evaluated.is_evaluated and each.type == "CAMERA"):
+            if each is None or each.type != "CAMERA":
+                continue
+            evaluated = each.evaluated_get(depsgraph)
+            if not evaluated.is_evaluated:
                 continue
             # Only the render's private copy changes, so there is nothing to restore.
             dof = evaluated.data.dof

@@ -43,7 +43,7 @@ class Shot:
         """The distances between which the blur's radius is under SHARP_RADIUS, exactly."""
         focus = self.lens.focus_distance
         # At half the focus distance the radius is this, times -1, or times -1/2 if orthographic.
-        unit = -float(self.lens.blur_radius(np.float32([focus / 2]), frame_width)[0])
+        unit = -float(self.lens.blur_radius(np.array([focus / 2], np.float32), frame_width)[0])
         unit *= self.pixel_aspect
         near, far = (
             SHARP_RADIUS / (unit * strength) if unit * strength else math.inf
@@ -77,7 +77,7 @@ class Passes:
         """Colour is averaged, which keeps small lights. Depth is picked, never interpolated."""
         step, (height, width) = self.step, (n // self.step for n in self.depth.shape)
         rows = self.rgba[: height * step, : width * step].reshape(height, step, -1).sum(axis=1)
-        rgba = sum(rows.reshape(height, width, step, 4)[:, :, i] for i in range(step))
+        rgba = np.einsum("yxsc->yxc", rows.reshape(height, width, step, 4))
         middle = np.s_[step // 2 : height * step : step, step // 2 : width * step : step]
         window, data, display = (
             Window(*(n // step for n in window))
@@ -127,7 +127,9 @@ def develop(passes: Passes, shot: Shot, path: Path, preview: bool = False) -> Pi
     # The radius counts rows; for wide pixels the ratio narrows the shape back.
     radius = shot.lens.blur_radius(depth, used.frame_width * shot.pixel_aspect)
     if (shot.near_strength, shot.far_strength) != (1, 1):
-        radius *= np.where(radius < 0, *np.float32([shot.near_strength, shot.far_strength]))
+        radius *= np.where(
+            radius < 0, *np.array([shot.near_strength, shot.far_strength], np.float32)
+        )
     if used.mask is not None:
         radius *= np.nan_to_num(used.mask).clip(0, 1)
     aperture = replace(shot.aperture, ratio=shot.aperture.ratio * shot.pixel_aspect)
@@ -156,7 +158,7 @@ def load_model(path: Path | None, device: str) -> "Model":
         return _open_model(path, device, saved)
 
 
-def explain(error: Exception) -> str:
+def explain(error: BaseException) -> str:
     """One line for the panel and the log."""
     text = " ".join(str(error).split())
     if isinstance(error, ImportError):

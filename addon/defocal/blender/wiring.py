@@ -1,5 +1,7 @@
 """Puts a Defocal node into a compositor tree, and takes it out again."""
 
+from typing import Any
+
 import bpy
 from bpy.types import Node, NodeLink, NodeSocket, NodeTree, Scene
 
@@ -116,7 +118,8 @@ def _link_output(tree: NodeTree, node: Node) -> None:
         tree.links.new(node.outputs[0], socket)
 
 
-def _picture(node: Node) -> NodeSocket | None:
+def _picture(node: Node) -> Any:
+    """The node's colour output, or None."""
     colours = [socket for socket in node.outputs if socket.type == "RGBA" and socket.enabled]
     return next((s for s in colours if s.name in ("Image", "Combined")), next(iter(colours), None))
 

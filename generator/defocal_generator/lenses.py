@@ -48,9 +48,9 @@ def focal_stack(lens: Lens, depth: Array, blur: float, count: int) -> list[Lens]
 def opened_to(lens: Lens, depth: Array, blur: float) -> Lens:
     """`lens` at the f-stop that blurs all but a few stray pixels by at most `blur` pixels."""
     width = depth.shape[1]
-    radius = np.quantile(abs(lens.blur_radius(depth, width)), 0.995)
+    radius = float(np.quantile(abs(lens.blur_radius(depth, width)), 0.995))
     # A nearly flat view would otherwise get an aperture as wide as the scene.
-    radius = max(float(radius), sky_radius(lens, width) / 3)
+    radius = max(radius, sky_radius(lens, width) / 3)
     return replace(lens, f_stop=lens.f_stop * radius / blur)
 
 

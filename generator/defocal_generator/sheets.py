@@ -53,7 +53,7 @@ def contact_sheet(report: Audit) -> Image.Image:
         scenes = [scene for scene in report.scenes if scene.split == name]
         shown = scenes[:: max(1, len(scenes) // (COLUMNS * ROWS[name]))][: COLUMNS * ROWS[name]]
         strips += [_row(shown[first : first + COLUMNS]) for first in range(0, len(shown), COLUMNS)]
-    return Image.fromarray(np.vstack(strips))
+    return Image.fromarray(np.vstack([np.asarray(strip) for strip in strips]))
 
 
 def save(picture: Image.Image, path: Path) -> None:

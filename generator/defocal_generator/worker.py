@@ -138,15 +138,17 @@ def serve() -> None:
         sys.stderr.flush()
         os.write(1, f"\n{REPLY}{json.dumps([outcome, ' '.join(str(message).split())])}\n".encode())
 
-    threading.Thread(target=listen, daemon=True).start()
-    setup = requests.get()
+    setup = json.loads(sys.stdin.readline())
     try:
         if bpy.app.version < LEAST_BLENDER:
             raise DefocalError(f"this needs Blender 4.5 or later, not {bpy.app.version_string}")
         from .capture import use_device
         from .sample import Sampler
 
-        fields = {k: tuple(v) if isinstance(v, list) else v for k, v in setup["settings"].items()}
+        threading.Thread(target=listen, daemon=True).start()
+        fields: Any = {
+            k: tuple(v) if isinstance(v, list) else v for k, v in setup["settings"].items()
+        }
         machine = Machine(**setup["machine"])
         sampler = Sampler(Settings(**fields), machine.threads)
         reply("done", use_device(machine.device, setup["number"], machine.workers))

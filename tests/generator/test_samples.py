@@ -95,7 +95,7 @@ def test_chowdhury_gaussian_and_lens(generate, tmp_path):
 def test_saved_blend_renders_the_truth_again(generate, blender, tmp_path):
     assert generate(tmp_path, "--count", 1, "--lenses", 1, "--save-blend") == 0
     blender(
-        "bpy.ops.wm.open_mainfile(filepath='000000/scene.blend')\n"
+        "bpy.ops.wm.open_mainfile(filepath=os.path.abspath('000000/scene.blend'))\n"
         "bpy.ops.render.render()\n"
         "bpy.data.images['Render Result'].save_render(os.path.abspath('again.exr'))",
         tmp_path,

@@ -1,7 +1,10 @@
 """Render a small scene sharp, defocus it, and set the result beside Cycles' own lens."""
 
 import argparse
+import os
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 from defocal.frames import write_image
@@ -38,9 +41,12 @@ def run(args: argparse.Namespace) -> None:
     hdri = next(path for path in studio_hdris() if path.stem == "interior")
     build_scene(showpiece(size, hdri), lit=True)
     configure(size, denoise=True, threads=0)
+    with _quiet():
+        device = use_device("auto", 0, 1)
 
-    print(f"1/3 Rendering the sharp image on {use_device('auto', 0, 1)}", flush=True)
-    sharp = capture(None, args.samples, seed=0)
+    print(f"1/3 Rendering the sharp image on {device}", flush=True)
+    with _quiet():
+        sharp = capture(None, args.samples, seed=0)
     write_image(folder / "sharp.exr", sharp.rgba, depth=sharp.depth, record=LensRecord(LENS))
 
     print(f"2/3 Applying Defocal on {model.device}", flush=True)
@@ -51,7 +57,8 @@ def run(args: argparse.Namespace) -> None:
 
     print("3/3 Rendering through Cycles' lens, to compare", flush=True)
     start = time.perf_counter()
-    truth = capture(LENS, lens_samples, seed=1).rgba
+    with _quiet():
+        truth = capture(LENS, lens_samples, seed=1).rgba
     lens_seconds = time.perf_counter() - start
     write_image(folder / "cycles.exr", truth, record=LensRecord(LENS, (EVERY_LAYER,)))
 
@@ -64,3 +71,16 @@ def run(args: argparse.Namespace) -> None:
     sheets.save(sheet, folder / "demo.png")
     print(f"Defocal took {model_seconds:.2f} s and Cycles' lens {lens_seconds:.1f} s")
     print(f"Wrote {folder / 'demo.png'}, with the three EXR files beside it")
+
+
+@contextmanager
+def _quiet() -> Iterator[None]:
+    """Hide Blender's log: a line a sample, and a warning for each GPU driver that is absent."""
+    saved = os.dup(1)
+    with Path(os.devnull).open("w") as nowhere:
+        os.dup2(nowhere.fileno(), 1)
+    try:
+        yield
+    finally:
+        os.dup2(saved, 1)
+        os.close(saved)

@@ -4,6 +4,7 @@ import argparse
 import re
 from dataclasses import fields
 from pathlib import Path
+from typing import Any
 
 from defocal.errors import DefocalError
 
@@ -91,7 +92,7 @@ def plan(args: argparse.Namespace) -> tuple[Settings, int]:
         if args.preset != "chowdhury":
             raise DefocalError("--blur needs --preset chowdhury")
         given["gaussian"] = args.blur == "gaussian"
-    values = {"count": DEFAULT_COUNT} | PRESETS.get(args.preset, {}) | given
+    values: dict[str, Any] = {"count": DEFAULT_COUNT} | PRESETS.get(args.preset, {}) | given
     if args.denoise == (args.shading != "emission"):  # the default, spelt out: the same dataset
         del values["denoise"]
     count = values.pop("count")

@@ -8,8 +8,9 @@ from numpy.random import Generator
 from . import meshes, textures
 from .assets import Assets
 from .meshes import Array, Mesh, unit
-from .stage import Material, Prop, Stage, View
+from .stage import Kind, Material, Prop, Stage, View
 
+PLAIN_KINDS: tuple[Kind, ...] = ("matte", "glossy", "glossy", "metal")
 UP = np.array([0.0, 0.0, 1.0])
 # A light's least diameter, as a share of the scene's largest blur radius. Only (d / 2r)² of the
 # lens samples in its bokeh hit it, so a smaller one would leave the truth as a spray of dots.
@@ -48,7 +49,7 @@ class Dresser:
         return Material(image, tile)
 
     def plain(self) -> Material:
-        kind = ("matte", "glossy", "glossy", "metal")[self.rng.integers(4)]
+        kind = PLAIN_KINDS[self.rng.integers(4)]
         colour = textures.colour(self.rng) ** (0.4 if kind == "metal" else 1)
         return Material(colour, kind=kind, roughness=float(self.spread(0.06, 0.5)))
 
@@ -76,7 +77,7 @@ class Dresser:
         material, span = self.textured(depth), self.view.reach * depth
         yaw, foot = self.rng.uniform(-0.7, 0.7), self.view.ground(0, depth)
         pitch, sill = span * self.rng.uniform(0.9, 2), span * self.rng.uniform(0.2, 0.8)
-        slabs = [(-8 * span, 0, 16 * span, sill if windows else 3 * span)]
+        slabs = [(-8 * span, 0.0, 16 * span, sill if windows else 3 * span)]
         if windows:
             start = self.rng.random()
             slabs += [((i + start) * pitch, sill, 0.55 * pitch, 2.4 * span) for i in range(-5, 5)]
@@ -174,7 +175,7 @@ class Dresser:
         """Bars, mesh or netting across the whole frame."""
         rng, pixel = self.rng, self.view.pixel * depth
         width = float(self.spread(0.6, 9))
-        gap = pixel * max(width * self.spread(3, 12), 10)
+        gap = pixel * max(width * float(self.spread(3, 12)), 10)
         half = pixel * max(self.view.size) * 0.85
         tilt = rng.normal(0, 0.05)
         angles = ([0], [0, 90], [45, -45], [30, -30], [90], [0, 60, 120])[rng.integers(6)]
@@ -250,7 +251,8 @@ def _ball(rng: Generator) -> Mesh:
 
 def _pebble(rng: Generator) -> Mesh:
     points = meshes.spheres((0, 0, 0), 1, 48).points
-    bumps = sum(np.sin(points @ rng.normal(0, k, 3) + k) / k for k in (2, 2, 3, 4, 6, 9))
+    waves = [np.sin(points @ rng.normal(0, k, 3) + k) / k for k in (2, 2, 3, 4, 6, 9)]
+    bumps = np.sum(waves, axis=0)
     points = points * (1 + bumps * rng.uniform(0.1, 0.4))[..., None] * rng.uniform(0.25, 0.55, 3)
     return Mesh(points - UP * points[..., 2].min() * 0.85)
 

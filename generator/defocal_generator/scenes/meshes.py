@@ -44,8 +44,8 @@ def unit(vectors: ArrayLike) -> Array:
 
 def panel(corner: ArrayLike, across: ArrayLike, along: ArrayLike) -> Mesh:
     steps = np.arange(2.0)
-    grid = steps[None, :, None] * across + steps[:, None, None] * along
-    return Mesh((grid + corner)[None])
+    grid = steps[None, :, None] * np.asarray(across) + steps[:, None, None] * np.asarray(along)
+    return Mesh(np.add(grid, corner)[None])
 
 
 def box() -> Mesh:

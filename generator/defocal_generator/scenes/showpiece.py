@@ -36,7 +36,7 @@ def showpiece(size: tuple[int, int], hdri: Path) -> Stage:
     board = meshes.panel((-6.5, -6.5, 0), (13, 0, 0), (0, 13, 0))
     cross = [((0, 0, 1.8), (0.075, 0.06, 0.32)), ((0, 0, 1.95), (0.24, 0.058, 0.075))]
     parts = [(board, Material(_marquetry(rng), 2 * SQUARE, "glossy", 0.5)), (_turned(_KING), gold)]
-    parts += [(meshes.box().placed(*bar).placed(0, yaw=-BOARD_YAW), gold) for bar in cross]
+    parts += [(meshes.box().placed(*bar).placed(0, yaw=-0.9), gold) for bar in cross]  # to the sun
     for x, y, material in [(-3, -3, jade), (-1, -4, ivory), (-1, 1, ivory), (3, 3, ivory)]:
         parts.append((_turned(_PAWN).placed((x, y, 0)), material))
         parts.append((meshes.spheres((x, y, 1.02), 0.2, 32), material))

@@ -12,6 +12,8 @@ from .meshes import Array, Mesh, unit
 
 SENSOR_WIDTH = 36.0  # mm
 
+Kind = Literal["matte", "glossy", "metal", "glass", "light"]
+
 
 @dataclass(frozen=True)
 class View:
@@ -62,7 +64,7 @@ class View:
 class Material:
     colour: Array  # a linear albedo, or an HxWx3 texture of them
     tile: float = 1.0  # metres that the texture covers
-    kind: Literal["matte", "glossy", "metal", "glass", "light"] = "matte"
+    kind: Kind = "matte"
     roughness: float = 0.3
 
 

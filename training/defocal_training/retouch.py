@@ -31,7 +31,9 @@ class RetouchNet(nn.Module):
         tint, crisp, back = self.unet(torch.cat(features)[None])[0].split([3, 1, 1])
         around = smoothed(tone)
         detail = (tone - around) / (tone + around)
-        changed = (30 * smoothed(grey_of(change.abs()))).clamp(max=1)
+        # Zero in focus, and zero where the blur came out smooth, which a network can only spoil.
+        changed = torch.minimum(30 * grey_of(change.abs()), 150 * grey_of(detail.abs()))
+        changed = smoothed(changed).clamp(max=1)
         # Colour may not drift from alpha at a see-through edge. Without alpha, this is 1.
         opaque = torch.cat([blurred[3:].detach(), changed * 0 + 1])[:1]
         gate = changed * (10 * opaque - 9).clamp(0, 1)

@@ -13,10 +13,13 @@ from defocal.dataset import Pair
 from ..colour import displayed, mixed, to_srgb
 from ..layered import LayeredModel
 from ..layers import BANDS, BLOCK, LAST_LAYER, layer_radius
+from ..lights import with_lights
 from ..pairs import DefocusTask, reoriented
 from ..recipe import Recipe, from_table
 from ..task import Item
 from ..unet import check_widths
+
+LIGHTS_SHARE = 0.3  # of the training crops
 
 
 @dataclass(frozen=True)
@@ -56,7 +59,8 @@ class LayeredTask(DefocusTask):
         mix = torch.from_numpy(matrix.astype(np.float32))
         item = reoriented(item, random)
         colour = torch.cat([mixed(mix, item["colour"][:3]), item["colour"][3:]])
-        return item | {"colour": colour, "truth": mixed(mix, item["truth"])}
+        item |= {"colour": colour, "truth": mixed(mix, item["truth"])}
+        return with_lights(item, random) if random.random() < LIGHTS_SHARE else item
 
     def shown(self, item: Item) -> Tensor:
         light = self.model(*(item[name] for name in self.inputs))[:3]

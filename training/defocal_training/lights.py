@@ -1,0 +1,78 @@
+"""Small bright lights added to a training pair, with their exact bokeh.
+
+Path tracing such a bokeh takes thousands of samples, so datasets hold few, and those are noisy.
+"""
+
+import math
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn import functional as F
+
+from .task import Item
+
+PIXEL_FILTER = 0.42  # px; the standard deviation of Cycles' 1.5 px Blackman-Harris filter
+BULB_SAMPLES = 48
+MOST_LIGHTS = 24
+BARE_SHARE = 0.25  # of the pairs lose their scene, which leaves room for the widest bokeh
+WIDEST = 36.0  # px of blur radius
+
+
+def with_lights(item: Item, random: np.random.Generator) -> Item:
+    """Each light is in front of all that its bokeh covers, so nothing hides a part of it."""
+    item = item | {name: item[name].clone() for name in ("colour", "truth", "radius")}
+    height, width = item["radius"].shape[1:]
+    if random.random() < BARE_SHARE:
+        night = torch.from_numpy(random.uniform(0.5, 1, (3, 1, 1)) * 10 ** random.uniform(-2.5, -1))
+        item["colour"] = torch.ones_like(item["truth"]) * night.float()
+        item["truth"] = item["colour"].clone()
+        item["radius"].fill_(random.uniform(4, WIDEST))
+    for _ in range(random.integers(1, MOST_LIGHTS + 1)):
+        y, x = random.random(2) * (height, width)
+        size = math.exp(random.uniform(math.log(0.6), math.log(3)))  # px of the bulb's radius
+        behind = float(item["radius"][0, int(y), int(x)])
+        radius = min(behind, WIDEST) - random.random() ** 2 * (abs(behind) + 4)
+        reach = math.ceil(abs(radius) + size + 2)
+        rows = slice(max(int(y) - reach, 0), min(int(y) + reach + 1, height))
+        columns = slice(max(int(x) - reach, 0), min(int(x) + reach + 1, width))
+        if radius < -WIDEST or item["radius"][:, rows, columns].min() < radius:
+            continue
+        down = torch.arange(rows.start, rows.stop) + 0.5 - y
+        across = torch.arange(columns.start, columns.stop) + 0.5 - x
+        level = math.exp(random.uniform(math.log(0.05), math.log(1.5)))  # once it is spread out
+        light = torch.ones(len(item["colour"]), 1, 1)
+        light[:3, 0, 0] = torch.from_numpy(random.uniform(0.2, 1, 3))
+        light[:3] *= level * (4 + (radius / size) ** 2)
+
+        bulb = _disc(size)
+        area = math.pi * size**2
+        sharp = _filtered(down, bulb[:, 0]) @ _filtered(across, bulb[:, 1]).T * area / BULB_SAMPLES
+        item["colour"][:, rows, columns].lerp_(light, sharp.clamp(max=1))
+        hit = down[:, None] ** 2 + across**2 < size**2
+        item["radius"][0, rows, columns][hit] = radius
+        bokeh = _bokeh(item["aperture"], radius, bulb, down, across) * area
+        item["truth"][:, rows, columns].lerp_(light[:3], bokeh.clamp(max=1))
+    return item
+
+
+def _disc(radius: float) -> Tensor:
+    """Points spread evenly over a disc, as on a sunflower."""
+    index = torch.arange(BULB_SAMPLES) + 0.5
+    angle, distance = index * math.pi * (3 - math.sqrt(5)), radius * (index / BULB_SAMPLES).sqrt()
+    return torch.stack([angle.sin(), angle.cos()], 1) * distance[:, None]
+
+
+def _filtered(pixels: Tensor, points: Tensor) -> Tensor:
+    """The pixel filter's weight along one axis, (..., pixels, points)."""
+    offsets = (pixels[:, None] - points[..., None, :]) / PIXEL_FILTER
+    return torch.exp(-0.5 * offsets.square().clamp(max=60)) / (PIXEL_FILTER * math.sqrt(math.tau))
+
+
+def _bokeh(aperture: Tensor, radius: float, bulb: Tensor, down: Tensor, across: Tensor) -> Tensor:
+    """The share of the bulb's light in each pixel."""
+    if abs(radius) < WIDEST / 2:  # fewer lens points still lie under 0.6 px apart
+        aperture = F.avg_pool2d(aperture[None], 2)[0]
+    lens = ((torch.arange(len(aperture)) + 0.5) * 2 / len(aperture) - 1) * radius
+    rows, columns = _filtered(down, bulb[:, :1] + lens), _filtered(across, bulb[:, 1:] + lens)
+    return (rows @ aperture @ columns.transpose(1, 2)).mean(0) / aperture.sum()

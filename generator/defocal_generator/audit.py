@@ -10,8 +10,8 @@ from defocal.dataset import Pair
 from defocal.errors import DefocalError
 from defocal.frames import Frame, read_frame
 from defocal.lens import inverse_depth
+from defocal.progress import Progress
 
-from .progress import Progress
 from .scenes.meshes import Array
 
 DEPTH_BINS = np.geomspace(0.01, 1000, 61)  # scene units; the sky falls in the last
@@ -54,7 +54,7 @@ def audit(folder: Path) -> Audit:
     else:
         loose = {folder / pair.name: pair for pair in dataset.read_pairs(folder)}
         scenes = list(loose)
-    progress = Progress(0, len(scenes))
+    progress = Progress(0, len(scenes), "scenes")
     for done, path in enumerate(scenes, 1):
         try:
             if pair := loose.get(path):

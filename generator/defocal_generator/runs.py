@@ -11,9 +11,9 @@ from pathlib import Path
 
 from defocal import dataset
 from defocal.errors import DefocalError
+from defocal.progress import Progress
 
 from . import manifest
-from .progress import Progress
 from .settings import Settings
 from .worker import Machine, SceneError, Worker
 
@@ -40,7 +40,7 @@ def render_scenes(
             manifest.claim(folder, wanted)
             if devices:
                 print(f"Rendering on {', '.join(devices)}", flush=True)
-            progress = Progress(done, len(indices))
+            progress = Progress(done, len(indices), "scenes")
             idle, busy = list(workers), dict[Future[None], tuple[Worker, int]]()
             while missing or busy:
                 while missing and idle:
@@ -51,7 +51,7 @@ def render_scenes(
                     worker, index = busy.pop(future)
                     if _succeeded(future, worker, dataset.scene_folder(folder, index)):
                         done += 1
-                        progress.show(done)
+                        progress.show(done, always=True)
                     else:
                         failed.append(index)
                     idle.append(worker)

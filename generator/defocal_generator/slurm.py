@@ -8,9 +8,9 @@ import submitit
 
 from defocal import dataset
 from defocal.errors import DefocalError
+from defocal.progress import Progress
 
 from . import manifest
-from .progress import Progress
 from .runs import render_scenes
 from .settings import Settings
 from .worker import Machine
@@ -51,7 +51,7 @@ def render_array(
     if jobs:
         array = jobs[0].job_id.split("_")[0]
         print(f"Submitted job {array}. It outlives Ctrl-C; `scancel {array}` stops it.", flush=True)
-    progress = Progress(len(indices) - len(missing), len(indices))
+    progress = Progress(len(indices) - len(missing), len(indices), "scenes")
     running = bool(jobs)
     while running:
         time.sleep(POLL_SECONDS)

@@ -18,6 +18,7 @@ from ..errors import DefocalError
 from ..frames import is_exr, naming
 from ..inference import DEFAULT_MODEL, Model
 from ..output import file_id
+from ..progress import Progress
 from ..runtime import DEVICES
 from ..sequence import Pattern, frame_range, pulled_focus
 from . import lens_flags
@@ -156,23 +157,14 @@ def _run_still(jobs: list[Job], open_model: Callable[[], Model], out: TextIO) ->
 
 
 def _run_sequence(jobs: list[Job], model: Model, engine: str, out: TextIO) -> int:
-    from tqdm import tqdm  # a still starts sooner without it
-
-    print(f"{len(jobs)} frames on {model.device}", file=out, flush=True)
+    progress = Progress(0, len(jobs), f"frames on {model.device}", out)
     outcomes: list[Outcome] = []
-    # A terminal gets a bar, and a farm's log a line a frame.
-    progress = tqdm(
-        run_jobs(jobs, lambda: model, engine), total=len(jobs), unit="frame", disable=None
-    )
-    for outcome in progress:
+    for outcome in run_jobs(jobs, lambda: model, engine):
         outcomes.append(outcome)
         if outcome.error is not None:
-            tqdm.write(f"defocal apply: error: {_described(outcome)}", file=sys.stderr)
-        elif progress.disable:
-            action = "wrote" if outcome.lens else "kept"
-            print(
-                f"{len(outcomes)}/{len(jobs)} {action} {outcome.job.target}", file=out, flush=True
-            )
+            print(f"defocal apply: error: {_described(outcome)}", file=sys.stderr)
+        action = "failed" if outcome.error else "wrote" if outcome.lens else "kept"
+        progress.show(len(outcomes), f": {action} {outcome.job.target.name}", always=True)
 
     failed = [outcome.job for outcome in outcomes if outcome.error is not None]
     written = sum(outcome.lens is not None for outcome in outcomes)

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass, field
+from numbers import Real
 
 import numpy as np
 from numpy.typing import NDArray
@@ -27,7 +28,7 @@ class Aperture:
     def __post_init__(self) -> None:
         if self.blades not in range(MAX_BLADES + 1):
             raise DefocalError(f"blades must be from 0 to {MAX_BLADES}, not {self.blades}")
-        if not math.isfinite(self.rotation):
+        if not (isinstance(self.rotation, Real) and math.isfinite(self.rotation)):
             raise DefocalError(f"rotation must be a finite angle, not {self.rotation}")
         _require_positive("ratio", self.ratio)
 
@@ -89,6 +90,7 @@ def inverse_depth(depth: Pixels) -> Pixels:
     return np.divide(1, depth, out=np.zeros(depth.shape, np.float32), where=surface, dtype="f4")
 
 
-def _require_positive(name: str, value: float) -> None:
-    if not 0 < value < math.inf:
-        raise DefocalError(f"{name} must be a positive number, not {value}")
+def _require_positive(name: str, value: object) -> None:
+    if not (isinstance(value, Real) and 0 < float(value) < math.inf):
+        shown = f'the text "{value}"' if isinstance(value, str) else value
+        raise DefocalError(f"{name} must be a positive number, not {shown}")

@@ -28,6 +28,7 @@ def test_every_shipped_recipe_builds_a_model(name):
         ("loss.sim=1", "loss.sim: did you mean ssim"),
         ("trainig.steps=3", "trainig: did you mean training"),
         ("task='thesys'", "thesys: did you mean thesis"),
+        ("task=''", "names no task"),
         ("training.steps='3'", "training.steps must be a whole number"),
         ("training.steps=0", "training.steps must be positive"),
         ("training.learning_rate=nan", "learning_rate must be positive"),

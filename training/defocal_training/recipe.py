@@ -44,7 +44,7 @@ class Schedule:
 
 @dataclass(frozen=True)
 class Recipe:
-    task: str = "layered"
+    task: str = ""  # a module in `tasks`; it must be given
     model: dict[str, Any] = field(default_factory=dict)  # the task's own settings
     loss: dict[str, float] = field(default_factory=dict)  # weights by name
     training: Schedule = field(default_factory=Schedule)

@@ -10,6 +10,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from torch import Tensor, nn
 
+from defocal.errors import DefocalError
+
 from . import tasks
 from .recipe import Recipe, require_known
 
@@ -64,5 +66,8 @@ class Task(ABC):
 
 
 def make_task(recipe: Recipe) -> Task:
-    require_known([recipe.task], (m.name for m in pkgutil.iter_modules(tasks.__path__)), "task ")
+    names = [module.name for module in pkgutil.iter_modules(tasks.__path__)]
+    if not recipe.task:
+        raise DefocalError(f"the recipe names no task: it can be {', '.join(names)}")
+    require_known([recipe.task], names, "task ")
     return importlib.import_module(f"{tasks.__name__}.{recipe.task}").TASK(recipe)

@@ -21,6 +21,7 @@ bpy.ops.extensions.package_install_files(
 )
 
 studio.still_life()
+studio.card(5.9, (2, 9), (0.3, 0.3, 0.3), at=(1.9, 0))
 studio.pull_focus(studio.camera.dof)
 studio.camera.dof.use_dof = True
 node = studio.add_node()
@@ -43,7 +44,9 @@ report["generate"] = jobs.find("defocal.generate").message
 depth = bpy.context.window_manager.defocal_depth
 depth.sharp, depth.blurred, depth.f_stop = str(here / "sharp.png"), str(here / "blurred.png"), 0.1
 for path, picture in ((depth.sharp, sharp), (depth.blurred, truths[0])):
-    sys.modules[f"{MODULE}.addon.defocal"].write_image(path, picture)
+    image = bpy.data.images.new("Photo", 64, 48)
+    image.pixels.foreach_set(picture[::-1].clip(0).ravel() ** (1 / 2.2))
+    image.save(filepath=path)
 bpy.ops.defocal.make_depth()
 jobs.find("defocal.make_depth").wait(120)
 jobs.poll()

@@ -2,6 +2,7 @@
 
 import threading
 import time
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import bpy
@@ -220,11 +221,14 @@ def test_two_blenders_render_one_file_at_once(studio, another_blender):
         "    while len(list(Path().glob(f'{{scene.frame_current}}-*'))) < 2: time.sleep(0.002)\n"
         "bpy.app.handlers.render_pre.append(meet)\n"
         "bpy.ops.render.render(animation=True)\n"
+        "bpy.app.handlers.render_pre.remove(meet)\n"  # or the 4.5 module hangs at exit
         "print('scratch:', scratch.folder())\n"
     )
     blenders = {x: another_blender(script.format(x)) for x in (0, 7)}
     try:
-        printed = {x: blender.communicate(timeout=120)[0] for x, blender in blenders.items()}
+        with ThreadPoolExecutor(2) as pool:  # either would stall the other on a full pipe
+            outputs = pool.map(lambda each: each.communicate(timeout=120)[0], blenders.values())
+        printed = dict(zip(blenders, outputs, strict=True))
     finally:
         for blender in blenders.values():
             blender.kill()

@@ -59,6 +59,7 @@ class MakeDepth(JobOperator, Operator):
         command = [sys.executable, "-P", "-m", "defocal", "depth", str(sharp), str(blurred)]
         command += [f"--output={measured}", f"--side={tools.side}", f"--device={settings.device()}"]
         command += [f"--{name.replace('_', '-')}={value}" for name, value in values.items()]
+        bpy.utils.expose_bundled_modules()  # OpenImageIO, which the bpy module keeps off the path
         # Blender's own Python, given this package and the extension's wheels.
         path = os.pathsep.join([str(Path(__file__).resolve().parents[2]), *filter(None, sys.path)])
 

@@ -176,7 +176,7 @@ def training_shot(
 def _roughened(
     picture: NDArray[np.uint8], labels: NDArray[np.uint8], random: Generator
 ) -> tuple[NDArray[np.uint8], NDArray[np.uint8]]:
-    """A render made more like a scanned photograph: grain, any span of labels, and holes in them."""
+    """A render made more like a scanned photograph: grain, any span of labels, and holes."""
     grain = random.normal(0, random.uniform(0.3, 2), picture.shape)
     contrast = random.uniform(0.15, 1)
     picture = np.rint(picture.mean() * (1 - contrast) + picture * contrast + grain).clip(0, 255)

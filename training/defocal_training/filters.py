@@ -39,3 +39,9 @@ def local_level(tone: Tensor) -> Tensor:
 def padded_gain(gain: Tensor, like: Tensor) -> Tensor:
     """Factors for R, G and B, and 1 for alpha if `like` has it: what is opaque stays opaque."""
     return torch.cat([gain, gain[:1] * 0 + 1])[: like.shape[0]]
+
+
+def opaque_gate(picture: Tensor) -> Tensor:
+    """1, falling to 0 where a picture with alpha is see-through: colour may not drift from it."""
+    alpha = torch.cat([picture[3:], picture[:1] * 0 + 1])[:1].detach()
+    return (10 * alpha - 9).clamp(0, 1)

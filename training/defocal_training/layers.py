@@ -14,8 +14,8 @@ LAST_LAYER = 37
 
 
 def layer_radius(layer: int) -> float:
-    """The unsigned blur radius of a layer, in pixels."""
-    return SPACING * math.expm1(abs(layer) / SPACING)
+    """The signed blur radius of a layer, in pixels."""
+    return math.copysign(SPACING * math.expm1(abs(layer) / SPACING), layer)
 
 
 def layer_position(radius: Tensor) -> Tensor:
@@ -75,7 +75,7 @@ class Kernels(nn.Module):
         reach = BLOCK // 2 * (band.window - 1)
         taps = 2 * (reach + BLOCK - 1) + 1  # every offset from a window's pixel to the block's
         self.taps, self.pixels = taps, (band.window * BLOCK) ** 2
-        shrink = [_shrink(layer, band.scale, taps) for layer in band.layers]
+        shrink = [tap_shares(layer_radius(layer), band.scale, taps) for layer in band.layers]
         self.register_buffer("shrink", torch.stack(shrink), persistent=False)
 
         side = torch.arange(band.window * BLOCK, dtype=torch.int32)
@@ -93,15 +93,15 @@ class Kernels(nn.Module):
         return matrices.reshape(-1, self.pixels, BLOCK * BLOCK)
 
 
-def _shrink(layer: int, scale: int, taps: int) -> Tensor:
+def tap_shares(radius: float, scale: int, taps: int) -> Tensor:
     """The share of each row (or column) of the aperture image that falls on each kernel tap."""
     # Binning, pooling and upsampling each add variance (in the band's px²), so the shape is made
     # smaller by as much: a disc's variance is a quarter of its radius squared. Sharpening the
     # kernel instead would draw dark rings around bright lights.
     added = 1 / 12 + (1 / 12 + 1 / 4) * (1 - 1 / scale**2)
-    radius = math.sqrt(max((layer_radius(layer) / scale) ** 2 - 4 * added, 1e-2))
-    edges = torch.linspace(-radius, radius, APERTURE_SIZE + 1)
+    extent = math.sqrt(max((radius / scale) ** 2 - 4 * added, 1e-2))
+    edges = torch.linspace(-extent, extent, APERTURE_SIZE + 1)
     centres = torch.arange(taps)[:, None] - taps // 2
     overlap = torch.minimum(edges[1:], centres + 0.5) - torch.maximum(edges[:-1], centres - 0.5)
     shares = overlap.clamp(min=0) / (edges[1] - edges[0])
-    return shares.flip(1) if layer < 0 else shares
+    return shares.flip(1) if radius < 0 else shares

@@ -9,7 +9,7 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor, nn
 
-from .filters import grey_of, local_level, padded_gain, smoothed, tone_of
+from .filters import grey_of, local_level, opaque_gate, padded_gain, smoothed, tone_of
 from .unet import corrector
 
 
@@ -34,8 +34,6 @@ class RetouchNet(nn.Module):
         # Zero in focus, and zero where the blur came out smooth, which a network can only spoil.
         changed = torch.minimum(30 * grey_of(change.abs()), 150 * grey_of(detail.abs()))
         changed = smoothed(changed).clamp(max=1)
-        # Colour may not drift from alpha at a see-through edge. Without alpha, this is 1.
-        opaque = torch.cat([blurred[3:].detach(), changed * 0 + 1])[:1]
-        gate = changed * (10 * opaque - 9).clamp(0, 1)
+        gate = changed * opaque_gate(blurred)
         gain = torch.exp(((0.5 * tint + 4 * crisp * detail + back * change) * gate).clamp(-4, 4))
         return blurred * padded_gain(gain, blurred)

@@ -12,7 +12,17 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from .blur import Surface
-from .filters import enlarged, grey_of, local_level, padded_gain, reduced, smoothed, tone_of, widest
+from .filters import (
+    enlarged,
+    grey_of,
+    local_level,
+    opaque_gate,
+    padded_gain,
+    reduced,
+    smoothed,
+    tone_of,
+    widest,
+)
 from .layers import LAST_LAYER
 from .unet import corrector
 
@@ -98,6 +108,7 @@ class SurfaceNet(nn.Module):
         more, tint, slide, hidden_more = corrections.split([1, 3, 4, 1])
         # Zero on a flat colour.
         contrast = (16 * (widest(grey) + widest(-grey))).clamp(max=1)
+        contrast = contrast * -widest(-opaque_gate(colour))
 
         coverage = coverage * 0.98 + 0.01
         odds = coverage * torch.exp((3 * more).clamp(-8, 8))

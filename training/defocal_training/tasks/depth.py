@@ -1,4 +1,4 @@
-"""The default depth model: a U-Net that mends the estimate from a cost volume, and picks the side."""
+"""The default depth model: a U-Net that mends a cost volume's estimate and picks the side."""
 
 import functools
 import warnings
@@ -124,7 +124,7 @@ class DepthTask(Task):
         loss = (error.mean() + 0.003).log() + 0.5 * (error + 0.01).log().mean()
         loss += 0.25 * (error.square().mean() + 1e-5).log()
         loss += 0.1 * (error.detach() / expected + expected.log()).mean()
-        return loss + 2 * (side.abs() * F.softplus(-side.sign() * farness)).mean()
+        return loss + 8 * (side.abs() * F.softplus(-side.sign() * farness)).mean()
 
     def validate(self, item: Item) -> tuple[dict[str, float], Tensor]:
         position, _, farness = self.model(item["features"])

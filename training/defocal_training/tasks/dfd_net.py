@@ -1,4 +1,4 @@
-"""D. Emerson's DfD-Net, as Chowdhury (2018) uses it: a residual U-Net that names one of 256 labels."""
+"""D. Emerson's DfD-Net, as Chowdhury (2018) uses it: a residual U-Net with 256 classes."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass

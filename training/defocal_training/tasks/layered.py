@@ -10,6 +10,7 @@ from torch import Tensor
 
 from defocal.dataset import Pair
 
+from ..cards import as_cards
 from ..colour import displayed, mixed, to_srgb
 from ..layered import LayeredModel
 from ..layers import BANDS, BLOCK, LAST_LAYER, layer_radius
@@ -19,7 +20,7 @@ from ..recipe import Recipe, from_table
 from ..task import Item
 from ..unet import check_widths
 
-LIGHTS_SHARE = 0.3  # of the training crops
+CARDS_SHARE, LIGHTS_SHARE = 0.18, 0.25  # of the training crops
 
 
 @dataclass(frozen=True)
@@ -60,7 +61,10 @@ class LayeredTask(DefocusTask):
         item = reoriented(item, random)
         colour = torch.cat([mixed(mix, item["colour"][:3]), item["colour"][3:]])
         item |= {"colour": colour, "truth": mixed(mix, item["truth"])}
-        return with_lights(item, random) if random.random() < LIGHTS_SHARE else item
+        choice = random.random()
+        if choice < CARDS_SHARE:
+            return as_cards(item, random)
+        return with_lights(item, random) if choice < CARDS_SHARE + LIGHTS_SHARE else item
 
     def shown(self, item: Item) -> Tensor:
         light = self.model(*(item[name] for name in self.inputs))[:3]

@@ -16,6 +16,7 @@ from ..picture import Part
 from ..progress import Progress
 from ..runtime import DEVICES
 from . import lens_flags
+from .apply import _libraries_silenced as libraries_silenced
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -46,12 +47,16 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         type=float,
         help="Gaussian blur in place of a lens",
     )
+    add("--layer", metavar="NAME", help="the colour layer of a multilayer EXR")
+    add("--blurred-layer", metavar="NAME", help="BLURRED's, if it has another name")
     lens_flags.add_arguments(parser)
 
 
 def run(args: argparse.Namespace) -> None:
     _check_flags(args)
-    sharp, blurred = read_frame(args.sharp), read_frame(args.blurred)
+    with libraries_silenced():
+        sharp = read_frame(args.sharp, layer=args.layer)
+        blurred = read_frame(args.blurred, layer=args.blurred_layer or args.layer)
     _check_frames(sharp, blurred)
     uses_model = args.method == "net" or not args.sigma
     model = DepthModel(args.model, args.device) if uses_model else None
@@ -69,7 +74,7 @@ def run(args: argparse.Namespace) -> None:
         header, channels = {}, {"Y": labels}
     else:
         with naming(args.blurred):
-            lens = lens_flags.lens_from(args, blurred.lens)
+            lens = lens_flags.lens_from(args, blurred.lens or sharp.lens)
         found = estimate_depth(
             sharp.rgba,
             blurred.rgba,

@@ -1,5 +1,7 @@
 """A first estimate from the cost volume: belief propagation along rows, then along columns."""
 
+import math
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -36,25 +38,41 @@ def colour_steps(tone: Pixels) -> tuple[Pixels, Pixels]:
     return down, across
 
 
+def pooled_alike(planes: Pixels, guide: Pixels, tolerance: float, steps: Sequence[int]) -> Pixels:
+    """Sums of CxHxW `planes` over the neighbours, these steps away, with about the same `guide`."""
+    sums = planes.copy()
+    for step in steps:
+        for axis in (0, 1):
+            lines, pooled = guide.swapaxes(0, axis), sums.swapaxes(1, axis + 1)
+            alike = np.abs(lines[step:] - lines[:-step]) < tolerance
+            before, after = pooled[:, :-step] * alike, pooled[:, step:] * alike
+            pooled[:, step:] += before
+            pooled[:, :-step] += after
+    return sums
+
+
 def believe(costs: Costs) -> Belief:
     prior, volume = EXACT if costs.ladder.exact else LENS, costs.volume
-    belief = np.empty_like(volume)
+    belief, ones = np.empty_like(volume), np.ones((volume.shape[2], 1), np.float32)
     for row, cost in zip(belief, volume, strict=True):  # Student's t, a row at a time for the cache
-        np.divide(cost.min(1, keepdims=True) + TAIL, cost + TAIL, out=row)
-        np.maximum(row, 1e-3, out=row)
+        np.add(cost, TAIL, out=row)
+        np.divide(1, row, out=row)
         row *= row
+        row /= row @ ones
+        row += 1e-7  # denormal products are slow
         if costs.ladder.exact:  # a lens's errors are shared with the neighbours, so they count half
             row *= row
 
     levels = np.arange(volume.shape[2], dtype="f4")
     drift = np.maximum(np.float32(prior.drift) ** np.abs(levels[:, None] - levels), 1e-9)
+    most = math.log(prior.most_jump / prior.jump)
     down, across = (
-        prior.jump
-        * np.exp(np.minimum(step / prior.edge, np.log(prior.most_jump / prior.jump), dtype="f4"))
+        prior.jump * np.exp(np.minimum(step / prior.edge, most))
         for step in colour_steps(costs.tones[0])
     )
-    _sweep(belief.swapaxes(0, 1), drift, across.T)
-    _sweep(belief, drift, down)
+    scratch = np.empty(volume.size, np.float32)
+    _sweep(belief.swapaxes(0, 1), drift, across.T, scratch)
+    _sweep(belief, drift, down, scratch)
     total, first, second = np.moveaxis(belief @ levels[:, None] ** np.float32([0, 1, 2]), 2, 0)
     mean = first / total
     spread = np.sqrt(np.maximum(second / total - mean * mean, 0))
@@ -62,7 +80,7 @@ def believe(costs: Costs) -> Belief:
     return Belief(level / levels[-1], spread / levels[-1], precision)
 
 
-def _sweep(belief: Pixels, drift: Pixels, jump: Pixels) -> None:
+def _sweep(belief: Pixels, drift: Pixels, jump: Pixels, scratch: Pixels) -> None:
     """Multiply in what the pixels before and after each one, along the first axis, say of it."""
     ones = np.ones((len(drift), 1), np.float32)
 
@@ -72,7 +90,7 @@ def _sweep(belief: Pixels, drift: Pixels, jump: Pixels) -> None:
         message += jump[link, :, None]
         return message
 
-    forwards = np.empty(belief.shape, np.float32)
+    forwards = scratch.reshape(belief.shape)
     forwards[0] = belief[0]
     for line in range(1, len(belief)):
         np.multiply(passed_on(forwards[line - 1], line - 1), belief[line], out=forwards[line])
@@ -97,13 +115,6 @@ def _between_levels(volume: Pixels, level: Pixels) -> tuple[Pixels, Pixels]:
     weight = curvature / (TAIL + lowest)
     limit = weight + 0.3 * np.sqrt(weight)  # on an outlier's pull
     pull = np.clip((offset + middle - level) * weight, -limit, limit)
-    sums = np.stack([weight, pull + weight * level])
-    for step in (1, 2, 3):
-        for axis in (0, 1):
-            lines, pooled = level.swapaxes(0, axis), sums.swapaxes(1, axis + 1)
-            alike = np.abs(lines[step:] - lines[:-step]) < 1
-            before, after = pooled[:, :-step] * alike, pooled[:, step:] * alike
-            pooled[:, step:] += before
-            pooled[:, :-step] += after
+    sums = pooled_alike(np.stack([weight, pull + weight * level]), level, 1, (1, 2, 3))
     inertia = 8.0  # the weight of the level itself
     return np.clip((sums[1] + inertia * level) / (sums[0] + inertia), 0, last), sums[0]

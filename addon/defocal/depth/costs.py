@@ -70,6 +70,13 @@ class Costs:
         """`volume` for other positions on the ladder."""
         return self._squared(positions) / (self._variance(positions) * self.scale[..., None])
 
+    def of(self, position: Pixels) -> Pixels:
+        """The cost of one position for each pixel."""
+        weights = interpolation(self.ladder.anchors, position.ravel())
+        residual = np.einsum("acp,ap->cp", self._residuals, weights)
+        squared = np.square(residual).sum(0).reshape(self.shape)
+        return squared / (self._variance(position) * self.scale)
+
     def _variance(self, positions: NDArray[Any]) -> Pixels:
         """Blurring removes the sharp picture's noise, which must not count as a better match."""
         passed = np.interp(positions, self.ladder.anchors, self._passed)

@@ -11,20 +11,20 @@ from numpy.typing import ArrayLike, NDArray
 
 from ..errors import DefocalError
 from ..lens import Lens, Pixels
-from ..picture import Window, check_size
+from ..picture import Window
 from .costs import Costs
 from .features import Setting
 from .gaussian import LABELS, SIGMA_RANGE
 from .graphcut import cut_steps, graph_cut
 from .ladder import MAX_RADIUS, GaussianLadder, Ladder, LensLadder, radius_at
 from .network import DepthModel
+from .pair import MIN_SIDE, checked_pair
 from .resample import enlarged, enlarged_along, reduced, tiles
 
 Method = Literal["net", "graphcut"]
 Side = Literal["auto", "near", "far"]
 Report = Callable[[int, int], object]  # steps done, and of how many
 
-MIN_SIDE = 16  # pixels
 TILE, OVERLAP = 768, 48  # pixels; they bound the memory
 OVERVIEW = 80_000  # pixels at most, so that the network sees the whole scene at once
 SKY = 1e10  # Blender's depth for infinitely far
@@ -57,7 +57,7 @@ def estimate_depth(
     differ. `side` says that everything is in front of the focus plane, or behind it. `frame_width`
     and `pixel_aspect` are as for `defocus`.
     """
-    pair = _checked_pair(sharp, blurred)
+    pair = checked_pair(sharp, blurred)
     _require_choice("method", method, get_args(Method))
     _require_choice("side", side, get_args(Side))
     height, width, _ = pair[0].shape
@@ -117,7 +117,7 @@ def estimate_labels(
     The pictures are as for `estimate_depth`. `encoded` says that the blur acted on their sRGB
     values, as in the thesis, and not on linear light.
     """
-    pair = _checked_pair(sharp, blurred)
+    pair = checked_pair(sharp, blurred)
     _require_choice("method", method, get_args(Method))
     ladder = GaussianLadder(sigma_range, encoded)
     model = None if method == "graphcut" else model or shipped_model()
@@ -178,38 +178,6 @@ def _depth_at(radius: Pixels, lens: Lens, frame_width: float) -> Pixels:
     inverse = 1 / lens.focus_distance - radius / (2 * (at_2 - at_1))
     is_sky = inverse <= 1e-4 / lens.focus_distance
     return np.divide(1, inverse, out=np.full_like(radius, SKY), where=~is_sky)
-
-
-def _checked_pair(sharp: ArrayLike, blurred: ArrayLike) -> tuple[Pixels, Pixels]:
-    sharp, blurred = _light("sharp", sharp), _light("blurred", blurred)
-    if sharp.shape != blurred.shape:
-        sizes = (f"{p.shape[1]}x{p.shape[0]}" for p in (sharp, blurred))
-        raise DefocalError("the sharp picture is {} but the blurred one is {}".format(*sizes))
-    if np.array_equal(sharp, blurred):
-        raise DefocalError("the two pictures are identical: one must be defocused")
-    return sharp, blurred
-
-
-def _light(name: str, picture: ArrayLike) -> Pixels:
-    """RGB, with black for negative and broken values, which a blur would spread."""
-    picture = np.asarray(picture)
-    if picture.ndim != 3 or picture.shape[2] not in (3, 4):
-        raise DefocalError(f"the {name} picture must be HxWx3 or HxWx4, not {picture.shape}")
-    if picture.dtype.kind != "f":
-        raise DefocalError(
-            f"the {name} picture must be linear light in floats, not {picture.dtype}"
-        )
-    height, width, _ = picture.shape
-    if min(height, width) < MIN_SIDE:
-        raise DefocalError(
-            f"the {name} picture is {width}x{height}: under {MIN_SIDE} pixels a side"
-        )
-    check_size(width, height)
-    rgb = picture[..., :3].astype(np.float32)
-    rgb[~((rgb > 0) & (rgb < 1e9))] = 0
-    if not rgb.any():
-        raise DefocalError(f"the {name} picture is all black")
-    return rgb
 
 
 def _require_choice(name: str, value: str, choices: tuple[str, ...]) -> None:

@@ -1,10 +1,8 @@
 """Alpha-expansion (Boykov, Veksler and Zabih 2001) with edge-aware, truncated-linear smoothness."""
 
 from collections.abc import Callable
-from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from ..errors import DefocalError
 from ..lens import Pixels
@@ -13,7 +11,11 @@ from .costs import Costs
 from .gaussian import LABELS
 from .ladder import Ladder
 
-G = dict(smooth=40.0, trunc=0.12, edge=0.05, floor=0.3, tail=3.0, power=5.0, peel=3)
+# The energy, in units of a log likelihood. Chosen on four Middlebury training scenes.
+DATA_WEIGHT, DATA_TAIL = 5.0, 3.0  # of weight * log(1 + cost / tail)
+SMOOTHNESS = 60.0  # between neighbours of one colour, for a step of the whole ladder
+TRUNCATION = 0.05  # the share of the ladder beyond which a larger step costs no more
+EDGE, AT_EDGES = 0.05, 0.3  # the change of tone that marks an edge, and the smoothness left there
 GROUP = 8  # labels whose costs are computed at once
 
 
@@ -26,30 +28,24 @@ def graph_cut(costs: Costs, advance: Callable[[], None]) -> Pixels:
     """Each pixel's position on the ladder. `advance` is called after each expansion."""
     count = cut_steps(costs.ladder)
     positions = np.linspace(0, 1, count, dtype="f4")
-
-    def data_costs(labels: NDArray[Any]) -> Pixels:
-        cost = np.ascontiguousarray(np.moveaxis(costs.at(positions[labels]), 2, 0))
-        return G["power"] * np.log(1 + cost / G["tail"])
-
     # From a good start one cycle is enough, and most pixels can be left out of each cut.
-    labels = np.rint(believe(costs).position * (count - 1)).astype(np.float32)
-    data = np.empty(costs.shape, np.float32)
-    for group in np.arange(count).reshape(-1, GROUP):
-        rows, columns = np.nonzero((labels >= group[0]) & (labels <= group[-1]))
-        if rows.size:
-            data[rows, columns] = data_costs(group)[
-                labels[rows, columns].astype(int) - group[0], rows, columns
-            ]
+    labels = np.rint(believe(costs).position * (count - 1))
     down, across = (
-        G["smooth"] / count * (G["floor"] + (1 - G["floor"]) * np.exp(-step / G["edge"]))
+        SMOOTHNESS / count * (AT_EDGES + (1 - AT_EDGES) * np.exp(-step / EDGE))
         for step in colour_steps(costs.tones[0])
     )
-    field = Field(labels, data, down, across, G["trunc"] * count)
+    data = _data_term(costs.of(labels / (count - 1)))
+    field = Field(labels, data, down, across, TRUNCATION * count)
     for group in np.arange(count).reshape(GROUP, -1).T:
-        for label, cost in zip(group, data_costs(group), strict=True):
-            field.expand(int(label), cost)
+        terms = np.moveaxis(_data_term(costs.at(positions[group])), 2, 0)
+        for label, term in zip(group, terms, strict=True):
+            field.expand(int(label), term)
             advance()
     return field.labels / (count - 1)
+
+
+def _data_term(cost: Pixels) -> Pixels:
+    return DATA_WEIGHT * np.log(1 + cost / DATA_TAIL)
 
 
 class Field:

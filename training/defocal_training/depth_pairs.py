@@ -41,7 +41,7 @@ class View:
 @dataclass(frozen=True)
 class Example:
     source: Pair | View
-    blur: Blur
+    blur: Blur | Literal["card"]
     draw: int = 0
 
     @property

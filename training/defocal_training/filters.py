@@ -41,7 +41,11 @@ def padded_gain(gain: Tensor, like: Tensor) -> Tensor:
     return torch.cat([gain, gain[:1] * 0 + 1])[: like.shape[0]]
 
 
+def alpha_of(picture: Tensor) -> Tensor:
+    """1 for a picture with three channels. One graph serves both kinds, so it cannot branch."""
+    return torch.cat([picture[3:], picture[:1] * 0 + 1])[:1]
+
+
 def opaque_gate(picture: Tensor) -> Tensor:
     """1, falling to 0 where a picture with alpha is see-through: colour may not drift from it."""
-    alpha = torch.cat([picture[3:], picture[:1] * 0 + 1])[:1].detach()
-    return (10 * alpha - 9).clamp(0, 1)
+    return (10 * alpha_of(picture).detach() - 9).clamp(0, 1)

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from torch import Tensor, nn
 
 from .blur import LayeredBlur
+from .filters import alpha_of
 from .layers import layer_position
 from .retouch import RetouchNet
 from .surfaces import SurfaceNet
@@ -23,4 +24,6 @@ class LayeredModel(nn.Module):
         position = layer_position(radius)
         picture = self.blur(self.surfaces(colour, position, known), aperture)
         blurred = (picture[:-1] + FALLBACK * colour) / (picture[-1:] + FALLBACK)
+        # A split pixel can give a surface more alpha than it has coverage.
+        blurred = blurred / alpha_of(blurred).clamp(min=1)
         return self.retouch(blurred, colour, position)

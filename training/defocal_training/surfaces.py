@@ -28,6 +28,8 @@ from .unet import corrector
 
 FILL_LEVELS = 6  # the hidden surface is sought up to 2**6 pixels away
 FILL_FALLOFF = 0.1  # weight of each coarser level against the one before
+# Left free, training switches the hidden surface off, and wide blurred things turn solid.
+LEAST_HIDDEN = 0.15
 
 
 def _local_mean(values: Tensor, weight: Tensor) -> Tensor:
@@ -124,7 +126,8 @@ class SurfaceNet(nn.Module):
             hidden_position,
         ]
         needed = (gap - 1).clamp(0, 1) * (-nearest).clamp(0, 1)
-        hidden_coverage = needed * coverage * torch.sigmoid(3 * hidden_more) * known
+        trust = LEAST_HIDDEN + (1 - LEAST_HIDDEN) * torch.sigmoid(3 * hidden_more)
+        hidden_coverage = needed * coverage * trust * known
         hidden = hidden_tone * hidden_tone + colour.clamp(max=0)  # tones drop what is negative
         values = [
             torch.cat([front, coverage]) * known,

@@ -12,6 +12,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
+from defocal.dataset import Pair
 from defocal.depth import features as planes
 from defocal.depth.costs import Costs
 from defocal.depth.gaussian import SIGMA_RANGE
@@ -20,6 +21,7 @@ from defocal.depth.resample import padded
 from defocal.errors import DefocalError
 
 from .. import depth_pairs
+from ..depth_cards import card_shot
 from ..depth_pairs import Blur, Example
 from ..filters import enlarged, reduced
 from ..pairs import crop_window
@@ -42,13 +44,15 @@ class Settings:
     blurs: tuple[Blur, ...] = ("lens", "gaussian")
     photographed: float = 0.4  # the share of pairs that get noise and another exposure
     refocused: int = 1  # further lenses for each generated pair, which Defocal's own blur makes
+    cards: int = 4  # for each generated pair, made-up ones that teach occlusion
 
     def __post_init__(self) -> None:
         check_widths(self.widths, most=6)
         if not self.blurs:
             raise DefocalError('model.blurs needs "lens", "gaussian" or both')
-        if not 0 <= self.refocused <= 64:
-            raise DefocalError(f"model.refocused must be from 0 to 64, not {self.refocused}")
+        for name in ("refocused", "cards"):
+            if not 0 <= getattr(self, name) <= 64:
+                raise DefocalError(f"model.{name} must be from 0 to 64, not {getattr(self, name)}")
 
 
 class DepthNet(nn.Module):
@@ -86,7 +90,10 @@ class DepthTask(Task):
         self.model = DepthNet(self.settings.widths)
 
     def examples(self, folder: Path, split: str) -> list[Example]:
-        return depth_pairs.examples(folder, split, self.settings.blurs, self.settings.refocused)
+        found = depth_pairs.examples(folder, split, self.settings.blurs, self.settings.refocused)
+        pairs = [e.source for e in found if e.blur == "lens" and isinstance(e.source, Pair)]
+        draws = range(self.settings.cards if split == "train" else 0)
+        return found + [Example(pair, "card", n) for pair in dict.fromkeys(pairs) for n in draws]
 
     def contract(self, examples: Sequence[Example]) -> dict[str, Any]:
         multiple = self.model.multiple
@@ -148,7 +155,12 @@ def _decoded(example: Example, photographed: float) -> Any:
     sigma_range = SIGMA_RANGE
     if random.random() < 0.25:
         sigma_range = random.uniform(0.2, 0.8), random.uniform(1.5, 5)
-    shot, (top, bottom) = depth_pairs.training_shot(example, WINDOWS[example.blur], sigma_range)
+    if example.blur == "card":
+        scene = depth_pairs.lens_shot(example.source)
+        assert scene.lens is not None
+        shot, (top, bottom) = card_shot(scene.sharp, scene.lens, random), np.sort(random.random(2))
+    else:
+        shot, (top, bottom) = depth_pairs.training_shot(example, WINDOWS[example.blur], sigma_range)
     if random.random() < photographed:
         stops, noise = random.uniform(-1, 0.7), 5 * random.random() ** 2
         shot = depth_pairs.photographed(shot, stops, noise, random)

@@ -7,7 +7,7 @@ from typing import get_args
 
 from ..depth.estimate import Method, Report, Side, estimate_depth, estimate_labels
 from ..depth.network import DepthModel
-from ..encoding import is_jpeg
+from ..encoding import Planes, is_jpeg
 from ..errors import DefocalError
 from ..frames import Frame, is_exr, naming, read_frame, write_parts
 from ..lens_record import ATTRIBUTE, LensRecord
@@ -61,6 +61,7 @@ def run(args: argparse.Namespace) -> None:
     uses_model = args.method == "net" or not args.sigma
     model = DepthModel(args.model, args.device) if uses_model else None
     progress = _shown("cuts" if args.method == "graphcut" else "tiles")
+    channels: Planes
     if args.sigma:
         labels = estimate_labels(
             sharp.rgba,

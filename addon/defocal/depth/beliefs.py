@@ -73,7 +73,7 @@ def believe(costs: Costs) -> Belief:
     scratch = np.empty(volume.size, np.float32)
     _sweep(belief.swapaxes(0, 1), drift, across.T, scratch)
     _sweep(belief, drift, down, scratch)
-    total, first, second = np.moveaxis(belief @ levels[:, None] ** np.float32([0, 1, 2]), 2, 0)
+    total, first, second = np.moveaxis(belief @ levels[:, None] ** np.array([0, 1, 2], "f4"), 2, 0)
     mean = first / total
     spread = np.sqrt(np.maximum(second / total - mean * mean, 0))
     level, precision = _between_levels(volume, mean)

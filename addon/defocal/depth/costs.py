@@ -32,14 +32,18 @@ class Costs:
         sharp, blurred = (np.ascontiguousarray(np.moveaxis(p, 2, 0)) for p in (sharp, blurred))
         # A file that clips has nothing above 1.
         unclipped = blurred < 0.999 if blurred.max() < 1.001 else np.ones(blurred.shape, bool)
+        light = blurred
         if ladder.encoded:
             sharp, blurred = linear_to_srgb(sharp) + PEDESTAL, linear_to_srgb(blurred) + PEDESTAL
         stack, passed = _blur_stack(sharp, ladder, fft)
-        blurred = blurred / _gain(stack, blurred, unclipped)
+        gain = _gain(stack, blurred, unclipped)
         if ladder.encoded:
+            # Undone in linear light, since the darkest part of sRGB is no power.
+            blurred = linear_to_srgb(light / gain**2.4) + PEDESTAL
             weight = unclipped.astype(np.float32)
             self.tones = sharp, blurred
         else:
+            blurred = light / gain
             # About the slope of sRGB for a mid-grey picture, but relative in the highlights.
             mean = np.float32(np.square(np.sqrt(sharp).mean()) + 1e-12)
             level = blurred / mean + DARK

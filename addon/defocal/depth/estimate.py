@@ -70,7 +70,7 @@ def estimate_depth(
     # As in `defocus`, radii count rows here, and the ratio makes up for wide pixels.
     ladder = LensLadder(replace(lens.aperture, ratio=lens.ratio * pixel_aspect))
     rows_wide = frame_width * pixel_aspect
-    sky = float(lens.blur_radius(np.float32([SKY]), rows_wide)[0])
+    sky = float(lens.blur_radius(np.array([SKY], "f4"), rows_wide)[0])
 
     def measured(factor: int, method: Method, progress: Report | None) -> Pixels:
         small = reduced(pair[0], factor), reduced(pair[1], factor)
@@ -172,7 +172,7 @@ def _sureness(error: Pixels) -> Pixels:
 
 def _depth_at(radius: Pixels, lens: Lens, frame_width: float) -> Pixels:
     """The inverse of `Lens.blur_radius`, which is linear in 1/z or, if orthographic, in z."""
-    at_1, at_2 = lens.blur_radius(np.float32([1, 2]), frame_width).tolist()
+    at_1, at_2 = lens.blur_radius(np.array([1, 2], "f4"), frame_width).tolist()
     if lens.ortho_width is not None:
         return np.maximum(lens.focus_distance + radius / (at_2 - at_1), 1e-6)
     inverse = 1 / lens.focus_distance - radius / (2 * (at_2 - at_1))

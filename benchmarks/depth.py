@@ -1,0 +1,151 @@
+"""Accuracy and time of depth from defocus. Each part runs if its flag is given."""
+
+import argparse
+import resource
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from PIL import Image
+
+from defocal import DepthModel, estimate_depth, estimate_labels, read_frame, write_image
+from defocal.dataset import read_pairs
+from defocal.depth import defocus_by_label, score_labels
+from defocal.depth.ladder import position_of
+from defocal.encoding import linear_to_srgb, srgb_to_linear, to_float, to_stored
+from defocal_generator.lenses import sky_radius
+
+TEST_VIEWS = [(scene, view) for scene in ("Art", "Books", "Reindeer") for view in (1, 5)]
+MEGAPIXELS = {3: (1500, 2000), 12: (3000, 4000)}
+
+
+def timed(work: Callable[[], Any]) -> tuple[Any, float, float]:
+    wall, cpu = time.perf_counter(), time.process_time()
+    return work(), time.perf_counter() - wall, time.process_time() - cpu
+
+
+def middlebury(folder: Path, model: DepthModel, args: argparse.Namespace) -> list[list[Any]]:
+    views = []
+    for scene, view in TEST_VIEWS:
+        sharp, truth = (
+            np.asarray(Image.open(folder / scene / f"{name}{view}.png"))
+            for name in ("view", "disp")
+        )
+        pictures = sharp, defocus_by_label(sharp, truth)
+        views.append(([srgb_to_linear(to_float(p)) for p in pictures], truth))
+    shown = [[linear_to_srgb(pair[1]), to_float(truth)] for pair, truth in views]
+
+    print("| Middlebury | NMAE | NRMSE | SSIM | NMAE by range | NRMSE by range | s | CPU s |")
+    estimate_labels(*views[0][0], model=model)  # the first run allocates
+    for method in args.methods:
+        rows = []
+        for (pair, truth), pictures in zip(views, shown, strict=True):
+            labels, *seconds = timed(partial(estimate_labels, *pair, method=method, model=model))
+            by_range = score_labels(labels, truth, "range")[:2]
+            rows.append([*score_labels(labels, truth), *by_range, *seconds])
+            pictures.append(to_float(labels))
+        print(f"| {method} | " + " | ".join(f"{x:.4f}" for x in np.mean(rows, 0)) + " |")
+    if args.dfd_net:
+        runs = {"net": model, "DfD-Net": DepthModel(args.dfd_net)}
+        for name, each in runs.items():
+            run = partial(estimate_labels, *views[0][0], model=each)
+            wall, cpu = min(timed(run)[1:] for _ in range(2))
+            print(f"{name} on one view, best of 2: {wall:.2f} s, {cpu:.2f} CPU s")
+    return shown[::2]
+
+
+def true_lens(folder: Path, model: DepthModel, args: argparse.Namespace) -> list[list[Any]]:
+    print("| case | method | median error, px | of size alone | wrong side | s | CPU s |")
+    rows: dict[str, list[Any]] = {method: [] for method in args.methods}
+    shown = []
+    for pair in (pair for pair in read_pairs(folder) if pair.split == "test"):
+        sharp, blurred = read_frame(pair.pinhole), read_frame(pair.truth).rgba
+        assert sharp.depth is not None
+        truth = pair.lens.blur_radius(sharp.depth, blurred.shape[1])
+        shown.append([linear_to_srgb(blurred[..., :3]), coloured(truth)])
+        for method in args.methods:
+            work = partial(
+                estimate_depth, sharp.rgba, blurred, pair.lens, method=method, model=model
+            )
+            found, *seconds = timed(work)
+            errors = found.radius - truth, np.abs(found.radius) - np.abs(truth)
+            wrong_side = np.mean((found.radius * truth < 0) & (np.abs(truth) > 1))
+            rows[method].append([*(np.median(np.abs(e)) for e in errors), wrong_side, *seconds])
+            print(
+                f"| {pair.name} | {method} | "
+                + " | ".join(f"{x:.2f}" for x in rows[method][-1])
+                + " |"
+            )
+            shown[-1].append(coloured(found.radius))
+    for method, found in rows.items():
+        print(f"| mean | {method} | " + " | ".join(f"{x:.2f}" for x in np.mean(found, 0)) + " |")
+    return shown
+
+
+def large(folder: Path, megapixels: int) -> None:
+    """The command on a mosaic of one pair. Its blur is small, so none of it is reduced first."""
+    pair = min(read_pairs(folder), key=lambda pair: sky_radius(pair.lens, 1))
+    height, width = MEGAPIXELS[megapixels]
+    with tempfile.TemporaryDirectory() as scratch:
+        paths = [f"{scratch}/{name}.exr" for name in ("sharp", "blurred", "depth")]
+        for source, path in zip((pair.pinhole, pair.truth), paths, strict=False):
+            rgb = read_frame(source).rgba[..., :3]
+            margins = (0, height - rgb.shape[0]), (0, width - rgb.shape[1]), (0, 0)
+            write_image(path, np.pad(rgb, margins, "wrap"), bits=16)
+        lens = pair.lens
+        command = [sys.executable, "-m", "defocal", "depth", *paths[:2], "-o", paths[2]]
+        command += [f"--focal-length={lens.focal_length}", f"--f-stop={lens.f_stop}"]
+        command += [f"--focus-distance={lens.focus_distance}"]
+        command += [f"--sensor-width={lens.sensor_width * width / rgb.shape[1]}"]
+        before = resource.getrusage(resource.RUSAGE_CHILDREN)
+        _, wall, _ = timed(partial(subprocess.run, command, check=True, capture_output=True))
+    after = resource.getrusage(resource.RUSAGE_CHILDREN)
+    cpu = after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime
+    peak = after.ru_maxrss * 1024 / 1e9  # Linux counts KiB
+    print(f"{megapixels} megapixels: {wall:.1f} s, {cpu:.1f} CPU s, {peak:.2f} GB at most")
+
+
+def coloured(radius: Any) -> Any:
+    """White in focus, red in front of it and blue behind."""
+    tint = np.where(radius[..., None] > 0, [1, 0.6, 0], [0, 0.8, 1])
+    return 1 - position_of(np.abs(radius))[..., None] * tint
+
+
+def save_sheet(path: Path, rows: list[list[Any]], width: int = 300) -> None:
+    def small(picture: Any) -> Any:
+        image = Image.fromarray(to_stored(picture, np.uint8)).convert("RGB")
+        return image.resize((width, width * image.height // image.width), Image.Resampling.LANCZOS)
+
+    sheet = np.vstack([np.hstack([small(picture) for picture in row]) for row in rows])
+    Image.fromarray(sheet).save(path, quality=85)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    add = parser.add_argument
+    add("--middlebury", type=Path, metavar="DIR", help="its six test views, under Gaussian blur")
+    add("--lens", type=Path, metavar="DIR", help="the test split of a dataset of true-lens pairs")
+    add("--large", type=Path, metavar="DIR", help="3 and 12 megapixels, made from such a pair")
+    add("--methods", nargs="+", choices=("net", "graphcut"), default=["net", "graphcut"])
+    add("--model", type=Path, metavar="FILE", help="in place of the shipped one")
+    add("--dfd-net", type=Path, metavar="FILE", help="an exported DfD-Net, to time on Middlebury")
+    add("--pictures", type=Path, metavar="DIR", help="where to write the depth maps")
+    args = parser.parse_args()
+    model = DepthModel(args.model)
+    for name, part in (("middlebury", middlebury), ("lens", true_lens)):
+        if folder := getattr(args, name):
+            rows = part(folder, model, args)
+            if args.pictures:
+                save_sheet(args.pictures / f"depth-{name}.jpg", rows)
+    for megapixels in MEGAPIXELS if args.large else ():
+        large(args.large, megapixels)
+
+
+if __name__ == "__main__":
+    main()

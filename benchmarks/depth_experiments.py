@@ -1,0 +1,140 @@
+"""The experiments of Chowdhury (2018) at a small budget. It needs the train extra."""
+
+import argparse
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+
+from defocal import DepthModel, estimate_depth, estimate_labels
+from defocal.depth import score_labels
+from defocal.depth.gaussian import LABELS, SIGMA_RANGE
+from defocal_training import depth_pairs
+from defocal_training.checkpoint import read_checkpoint
+from defocal_training.depth_pairs import DISC_PER_SIGMA, Shot
+from defocal_training.export import export
+from defocal_training.recipe import read_recipe
+from defocal_training.train import train
+
+NARROW = ["model.widths=[16,32,64]", 'training.optimiser="muon"', "training.learning_rate=1e-2"]
+RECIPES = {
+    "cost volume": ("depth", ["training.steps=400", "training.batch=2", "model.cards=0"]),
+    "DfD-Net": ("dfd-net", [*NARROW, "training.steps=600"]),
+}
+GENERATED_TESTS, FROM_EACH = 8, 6  # scenes in all, and at most from one dataset
+CROP = np.s_[85:285, 130:330]  # of one view, for the experiments that repeat graph cuts
+
+
+def row(*cells: Any) -> None:
+    print("| " + " | ".join(map(str, cells)) + " |", flush=True)
+
+
+def labels_of(sigma: Any) -> Any:
+    return np.rint(np.interp(sigma, SIGMA_RANGE, (LABELS - 1, 0)))
+
+
+def label_scores(shots: Iterable[Shot], as_lens: bool = False, **options: Any) -> str:
+    """`as_lens` tells the estimator the lens; otherwise it takes the blur for Gaussian."""
+    scores = []
+    for shot in shots:
+        if as_lens and shot.lens:
+            found = estimate_depth(shot.sharp, shot.blurred, shot.lens, side="far", **options)
+            labels = labels_of(found.radius / DISC_PER_SIGMA)
+        else:
+            labels = estimate_labels(shot.sharp, shot.blurred, **options)
+        scores.append(
+            score_labels(labels, labels_of(shot.size / (DISC_PER_SIGMA if shot.lens else 1)))
+        )
+    return "{:.4f} / {:.4f} / {:.3f}".format(*np.mean(scores, 0))
+
+
+def radius_error(shots: Iterable[Shot], **options: Any) -> str:
+    medians = [
+        np.median(np.abs(estimate_depth(s.sharp, s.blurred, s.lens, **options).radius - s.size))
+        for s in shots
+        if s.lens
+    ]
+    return f"{np.mean(medians):.2f} px"
+
+
+def test_shots(sources: Sequence[Any]) -> tuple[list[Shot], list[Shot]]:
+    gaussian = [depth_pairs.gaussian_shot(*depth_pairs.labelled(source)) for source in sources]
+    return gaussian, [depth_pairs.lens_shot(source) for source in sources]
+
+
+def main() -> None:
+    parts = ("transfer", "shipped", "sigma", "robustness")
+    parser = argparse.ArgumentParser(description=__doc__)
+    add = parser.add_argument
+    add("--middlebury", type=Path, required=True, metavar="DIR")
+    add("--generated", type=Path, nargs="+", required=True, metavar="DIR")
+    add("--runs", type=Path, required=True, metavar="DIR", help="keeps the trained models")
+    add("--parts", nargs="+", choices=parts, default=parts)
+    args = parser.parse_args()
+    torch.set_flush_denormal(True)
+
+    pairs: list[Any] = []
+    for folder in args.generated:  # each scene through its first lens
+        pairs += [p for p in depth_pairs.sources(folder, "test") if p.name[-2:] == "-0"][:FROM_EACH]
+    virtual, virtual_lens = test_shots(pairs[:GENERATED_TESTS])
+    photos, photos_lens = test_shots(depth_pairs.sources(args.middlebury, "test"))
+    print(f"{len(virtual)} generated and {len(photos)} Middlebury test views")
+    heads = "generated, Gaussian", "Middlebury, Gaussian", "generated, lens", "Middlebury, lens"
+
+    def all_four(**options: Any) -> list[str]:
+        cells = [label_scores(shots, **options) for shots in (virtual, photos)]
+        return [
+            *cells,
+            radius_error(virtual_lens, **options),
+            label_scores(photos_lens, True, **options),
+        ]
+
+    if "transfer" in args.parts:
+        row("model", "trained on", *heads)
+        data = {"generated": args.generated, "Middlebury": [args.middlebury]}
+        data["both"] = [*args.generated, args.middlebury]
+        for name, (recipe, changes) in RECIPES.items():
+            for trained_on in data if recipe == "depth" else ("generated", "Middlebury"):
+                run = args.runs / f"{name} on {trained_on}"
+                chosen = read_recipe(recipe, [*changes, "training.validation_count=0"])
+                train(chosen, data[trained_on], run)
+                export(read_checkpoint(run), run / "model.onnx")
+                model = DepthModel(run / "model.onnx")
+                if recipe == "depth":
+                    cells = all_four(model=model)
+                else:
+                    sets = virtual, photos, None, photos_lens
+                    cells = [label_scores(shots, model=model) if shots else "" for shots in sets]
+                row(name, trained_on, *cells)
+
+    if "shipped" in args.parts:
+        row("method", *heads, "Middlebury, lens taken for Gaussian")
+        row("net", *all_four(), label_scores(photos_lens))
+
+    crop, crop_lens = [photos[0].cut(CROP)], [photos_lens[0].cut(CROP)]
+    if "sigma" in args.parts:
+        row("assumed MAX", "Gaussian", "lens")
+        for most in (2.0, 2.5, 2.8, 2.88, 3.0, 3.3, 4.0):
+            options: dict[str, Any] = {"sigma_range": (SIGMA_RANGE[0], most), "method": "graphcut"}
+            row(most, label_scores(crop, **options), label_scores(crop_lens, **options))
+
+    if "robustness" in args.parts:
+        row("stops", "noise", "net, Middlebury", "graph cuts, crop", "net, generated lens")
+        for stops, noise in ((0, 0), (-1, 0), (0.5, 0), (0, 1), (0, 3)):
+            random = np.random.default_rng(0)
+            gaussian, part, lens = (
+                [depth_pairs.photographed(shot, stops, noise, random) for shot in shots]
+                for shots in (photos, crop, virtual_lens)
+            )
+            cells = (
+                label_scores(gaussian),
+                label_scores(part, method="graphcut"),
+                radius_error(lens),
+            )
+            row(stops, noise, *cells)
+
+
+if __name__ == "__main__":
+    main()

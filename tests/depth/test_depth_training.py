@@ -1,0 +1,92 @@
+"""Both depth recipes, from a folder of pictures to a model that `--model` takes."""
+
+import json
+
+import numpy as np
+import pytest
+from PIL import Image
+
+from defocal import DefocalError, DepthModel, Lens, estimate_depth, estimate_labels
+
+torch = pytest.importorskip("torch")
+
+import onnx  # noqa: E402
+
+from defocal.depth.costs import Costs  # noqa: E402
+from defocal.depth.features import Setting, features  # noqa: E402
+from defocal.depth.ladder import GaussianLadder  # noqa: E402
+from defocal.depth.network import DEFAULT_MODEL  # noqa: E402
+from defocal_training import depth_pairs  # noqa: E402
+from defocal_training.checkpoint import read_checkpoint  # noqa: E402
+from defocal_training.export import export, restored  # noqa: E402
+from defocal_training.recipe import read_recipe  # noqa: E402
+from defocal_training.task import make_task  # noqa: E402
+from defocal_training.train import train  # noqa: E402
+
+
+@pytest.fixture
+def middlebury(tmp_path, thesis):
+    for scene in ("Aloe", "Art", "Dolls"):
+        (folder := tmp_path / "middlebury" / scene).mkdir(parents=True)
+        Image.fromarray(thesis.stored[0][:48, :64]).save(folder / "view1.png")
+        Image.fromarray(thesis.labels[:48, :64]).save(folder / "disp1.png")
+    return tmp_path / "middlebury"
+
+
+def trained(name, changes, data, run):
+    outcome = train(
+        read_recipe(name, [*changes, "training.validation_count=2"]), [data], run, "cpu"
+    )
+    export(read_checkpoint(run), run / "model.onnx")
+    return outcome, restored(read_checkpoint(run)).model, DepthModel(run / "model.onnx", "cpu")
+
+
+def test_the_test_scenes_are_never_trained_on(middlebury):
+    splits = [depth_pairs.sources(middlebury, s) for s in ("train", "validation", "test")]
+    assert [[view.name for view in views] for views in splits] == [["Aloe1"], ["Dolls1"], ["Art1"]]
+
+
+def test_the_cost_volume_network_exports_as_it_trained(middlebury, tmp_path, thesis):
+    changes = ["model.widths=[8,8]", "training.steps=3"]
+    _, network, model = trained("depth", changes, middlebury, tmp_path / "run")
+    assert network.unet.head.weight.any()
+    with torch.no_grad():
+        expected = network(
+            torch.from_numpy(features(Costs(*thesis.pair, GaussianLadder()), Setting()))
+        )
+    found = model.measure(*thesis.pair, GaussianLadder(), Setting())
+    assert found == pytest.approx(expected.numpy(), abs=1e-4)
+
+
+def test_dfd_net_learns_and_serves_as_a_model(middlebury, tmp_path, thesis):
+    changes = ["model.widths=[4,8]", "training.batch=2", "training.learning_rate=0.02"]
+    outcome, network, model = trained(
+        "dfd-net", [*changes, "training.steps=25"], middlebury, tmp_path / "run"
+    )
+    assert outcome.scores["nmae"] < 0.2
+    pictures = np.moveaxis(np.dstack(thesis.stored), 2, 0) / np.float32(255)
+    with torch.no_grad():
+        expected = network(torch.from_numpy(pictures))[0].numpy()
+    assert np.mean(estimate_labels(*thesis.pair, model=model) == expected) > 0.99
+    assert estimate_labels(*(p[:33, :47] for p in thesis.pair), model=model).shape == (33, 47)
+    with pytest.raises(DefocalError, match=r"--sigma 0\.33 2\.88"):
+        estimate_labels(*thesis.pair, (0.5, 4), model=model)
+    with pytest.raises(DefocalError, match="knows only"):
+        estimate_depth(*thesis.pair, Lens(50, 2, 2), model=model)
+
+
+def test_dfd_net_has_the_published_layers():
+    kernels = [w for w in make_task(read_recipe("dfd-net")).model.parameters() if w.ndim == 4]
+    blocks = 2 * 9 * (2 * 128**2 + 2 * 256**2 + 512**2)
+    strided = 2 * 4 * (128 * 256 + 256 * 512)
+    others = 9 * (6 * 128 + 512 * 256 + 256 * 128 + 128 * 256)
+    assert sum(kernel.numel() for kernel in kernels) == blocks + strided + others
+
+
+def test_a_model_for_newer_features_is_refused(tmp_path):
+    model = onnx.load(DEFAULT_MODEL)
+    (entry,) = model.metadata_props
+    entry.value = json.dumps(json.loads(entry.value) | {"features": 99})
+    onnx.save(model, tmp_path / "new.onnx")
+    with pytest.raises(DefocalError, match="feature format 99"):
+        DepthModel(tmp_path / "new.onnx")

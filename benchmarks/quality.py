@@ -24,7 +24,7 @@ from defocal.encoding import linear_to_srgb
 from defocal.lens import Pixels
 from defocal_generator.capture import capture, set_lens
 
-SCENES = "--seed 1002 --shading emission --size 320x180 --lenses 1 --samples 1 --save-blend"
+SCENES = "--count 1 --seed 1002 --shading emission --size 320x180 --lenses 1 --samples 1"
 FAMILIES = ("fence", "night", "meadow", "tabletop")
 PINHOLE_SAMPLES, TRUTH_SAMPLES, MOTION_SAMPLES = 32, 512, 128
 BORDER = 24  # pixels; light from outside the frame reaches them
@@ -116,7 +116,7 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as folder:
         pairs = []
         for family in FAMILIES:
-            flags = [*SCENES.split(), "--count", "1", "--pinhole-samples", "2", "--families", family]
+            flags = [*SCENES.split(), "--save-blend", "--families", family]
             out = Path(folder, family)
             generate = [sys.executable, "-m", "defocal", "generate", "--out", str(out)]
             subprocess.run([*generate, *flags], check=True)

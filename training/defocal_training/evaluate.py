@@ -55,7 +55,8 @@ def evaluate(
     defocus = method.open()
     first = decode_pair(pairs[0])
     defocus(first.rgba, first.depth, first.lens)  # the first run allocates, and is not timed
-    images, extremes = [], []
+    images = []
+    extremes: list[Example] = []
     for pair in pairs:
         decoded = decode_pair(pair)
         if mirror_depth:

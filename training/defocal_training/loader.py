@@ -2,7 +2,7 @@
 
 import functools
 from collections import deque
-from collections.abc import Iterator, Sequence
+from collections.abc import Generator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from itertools import count
 from typing import Any
@@ -20,7 +20,7 @@ READ_AHEAD = 2 * WINDOW  # batches
 
 def batches(
     task: Task, examples: Sequence[Any], first_step: int, rank: int
-) -> Iterator[list[Item]]:
+) -> Generator[list[Item], None, None]:
     """A batch depends on the seed, the process and the step alone, so a resumed run repeats."""
     schedule = task.recipe.training
 

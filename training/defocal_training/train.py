@@ -92,7 +92,7 @@ class _Run:
         if leads:
             with atomic_path(self.run / "recipe.json") as partial:
                 partial.write_text(json.dumps(asdict(self.task.recipe), indent=2))
-        log = SummaryWriter(self.run, purge_step=self.step + 1) if leads else None
+        log = SummaryWriter(str(self.run), purge_step=self.step + 1) if leads else None
         stream = batches(self.task, examples, self.step, self.process.rank)
         losses: list[float] = []
         began, waited, saved_at = self.seconds, 0.0, self.seconds

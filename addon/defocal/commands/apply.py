@@ -1,11 +1,9 @@
 """Add depth of field to an image, or to a sequence such as in.####.exr, from its depth."""
 
 import argparse
-import os
 import re
 import sys
-from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager, redirect_stderr, redirect_stdout
+from collections.abc import Callable
 from dataclasses import replace
 from functools import cache, partial
 from importlib.metadata import version
@@ -22,6 +20,7 @@ from ..progress import Progress
 from ..runtime import DEVICES
 from ..sequence import Pattern, frame_range, pulled_focus
 from . import lens_flags
+from .silence import libraries_silenced
 
 _COMPRESSIONS = ("none", "rle", "zips", "zip", "piz", "pxr24", "b44", "b44a", "dwaa", "dwab")
 _CLIPPED = "the blur ends at the input's data window; --grow-window lets it spread"
@@ -62,7 +61,7 @@ def run(args: argparse.Namespace) -> int:
     sources = [args.input, args.depth, args.model]
     _protect([path for source in sources if source for path in _existing(source)], jobs)
     open_model = cache(partial(Model, args.model, args.device))
-    with _libraries_silenced() as out:
+    with libraries_silenced() as out:
         if pattern is None:
             return _run_still(jobs, open_model, out)
         model = open_model()
@@ -184,20 +183,3 @@ def _described(outcome: Outcome) -> str:
     if isinstance(outcome.error, MemoryError):
         return f"{outcome.job.source}: out of memory"
     return " ".join(str(outcome.error).split())
-
-
-@contextmanager
-def _libraries_silenced() -> Iterator[TextIO]:
-    """Drop what libraries print about a damaged file, since the error says it in one line.
-
-    C code writes to descriptor 2, and OpenEXR also to `sys.stdout`; the real one is yielded.
-    """
-    with ExitStack() as stack:
-        real = stack.enter_context(os.fdopen(os.dup(2), "w", 1, errors="backslashreplace"))
-        if sys.stderr is sys.__stderr__:
-            stack.enter_context(redirect_stderr(real))
-        stack.callback(os.dup2, real.fileno(), 2)
-        nowhere, out = stack.enter_context(Path(os.devnull).open("w")), sys.stdout
-        os.dup2(nowhere.fileno(), 2)
-        with redirect_stdout(nowhere):
-            yield out

@@ -19,6 +19,7 @@ from .runtime import MODELS, Session
 DEFAULT_MODEL = MODELS / "defocal.onnx"
 TILE = 1152  # pixels a side, without overlap; bounds the memory
 MOST_TILES_AT_ONCE = 3
+CORES = os.cpu_count() or 1
 
 
 class _Span(NamedTuple):
@@ -43,7 +44,9 @@ class Model:
     """A defocus model on a device. `path` None is the one that ships with Defocal."""
 
     def __init__(self, path: Path | None = None, device: str = "auto") -> None:
-        self._session = Session(DEFAULT_MODEL if path is None else Path(path), "defocus", device)
+        path = DEFAULT_MODEL if path is None else Path(path)
+        # Tiles side by side take the other cores.
+        self._session = Session(path, "defocus", device, threads=max(CORES // 2, 1))
         self.device = self._session.device
         contract = self._session.contract
         try:
@@ -94,7 +97,7 @@ class Model:
 
         tiles = product(*(_spans(length, overlap, self._multiple) for length in radius.shape))
         # Much of the graph runs on one thread, so tiles side by side fill the cores better.
-        at_once = min(os.cpu_count() or 1, MOST_TILES_AT_ONCE) if self.device == "cpu" else 1
+        at_once = min(CORES, MOST_TILES_AT_ONCE) if self.device == "cpu" else 1
         with ThreadPoolExecutor(at_once) as pool:
             list(pool.map(lambda tile: blur(*tile), tiles))
         return result

@@ -21,14 +21,15 @@ MAX_MODEL_BYTES = 2**30
 class Session:
     """A model that is ready to run, from any thread.
 
-    `contract` is the model's metadata; its "task" is "defocus" or "depth".
+    `contract` is the model's metadata; its "task" is "defocus" or "depth". `threads` share
+    the work of one run; 0 is one for each core.
     """
 
-    def __init__(self, path: Path, task: str, device: str = "auto") -> None:
+    def __init__(self, path: Path, task: str, device: str = "auto", threads: int = 0) -> None:
         if device not in DEVICES:
             raise DefocalError(f"device must be one of {', '.join(DEVICES)}, not {device!r}")
         self.path = path
-        self._session, self.device = _open(path, device)
+        self._session, self.device = _open(path, device, threads)
         self.contract = _contract(path, self._session.get_modelmeta().custom_metadata_map, task)
         self.inputs = tuple(value.name for value in self._session.get_inputs())
 
@@ -40,7 +41,7 @@ class Session:
             raise DefocalError(f"{self.path} failed on {self.device}: {error}") from error
 
 
-def _open(path: Path, device: str) -> tuple[Any, str]:
+def _open(path: Path, device: str, threads: int) -> tuple[Any, str]:
     try:
         import onnxruntime
     except (ImportError, OSError) as error:
@@ -51,6 +52,7 @@ def _open(path: Path, device: str) -> tuple[Any, str]:
         raise DefocalError(f"{path} is larger than the limit for a model, 1 GiB")
 
     options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = threads
     options.log_severity_level = 4  # failures arrive as exceptions
     options.enable_mem_pattern = False  # tensor sizes depend on the picture
     # Spinning would take the cores from Cycles, and from the threads that read and write files.
@@ -67,7 +69,7 @@ def _open(path: Path, device: str) -> tuple[Any, str]:
     except Exception as error:
         if providers == ["CPUExecutionProvider"]:
             raise DefocalError(f"{path} is not a readable ONNX model: {error}") from error
-        on_cpu = _open(path, "cpu")  # tells a bad file from a bad device
+        on_cpu = _open(path, "cpu", threads)  # tells a bad file from a bad device
         if device == "auto":
             return on_cpu
         raise DefocalError(f"the device {device} is not usable here: {error}") from error

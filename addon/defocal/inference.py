@@ -17,7 +17,10 @@ from .model_inputs import model_inputs
 from .runtime import MODELS, Session
 
 DEFAULT_MODEL = MODELS / "defocal.onnx"
-TILE = 1152  # pixels a side, without overlap; bounds the memory
+# Pixels a side, without overlap. Memory goes with the depths that a tile's blocks hold, so grass
+# and hair get small tiles; large ones spend less on overlap.
+TILE, BUSY_TILE = 1152, 640
+BUSY_DEPTHS = 2.0
 MOST_TILES_AT_ONCE = 3
 CORES = os.cpu_count() or 1
 
@@ -30,9 +33,19 @@ class _Span(NamedTuple):
     within: slice  # the same, counted from the source's start
 
 
-def _spans(length: int, overlap: int, multiple: int) -> Iterator[_Span]:
+def _depths_per_block(radius: Pixels) -> float:
+    """How many distinct blurs, about a layer apart, a block of 24 pixels holds on average."""
+    rows, columns = (length // 24 for length in radius.shape)
+    if not rows * columns:
+        return 1.0
+    samples = radius[: rows * 24 : 4, : columns * 24 : 4].reshape(rows, 6, columns, 6)
+    layers = np.sort(np.rint(12 * np.arcsinh(samples / 16)).swapaxes(1, 2).reshape(-1, 36))
+    return 1 + np.count_nonzero(layers[:, 1:] != layers[:, :-1]) / len(layers)
+
+
+def _spans(length: int, side: int, overlap: int, multiple: int) -> Iterator[_Span]:
     """Sources start on the model's grid, so that its pyramids agree from tile to tile."""
-    count = math.ceil(length / TILE)
+    count = math.ceil(length / side)
     starts = [max(length * i // count - overlap, 0) // multiple * multiple for i in range(1, count)]
     edges = pairwise([0, *(start + overlap for start in starts), length])
     for first, (start, stop) in zip([0, *starts], edges, strict=True):
@@ -57,7 +70,7 @@ class Model:
             fixed_lens, shape = contract.get("lens"), contract.get("aperture")
             self._lens = fixed_lens and (Lens(**fixed_lens), int(contract["frame_width"]))
             self._aperture = shape and Aperture(**shape)
-            if not (0 < self._multiple <= 1024 and 0 <= self._context + self._max_radius <= TILE):
+            if not (0 < self._multiple <= 1024 and 0 <= self._context + self._max_radius <= 4096):
                 raise ValueError("multiple or context is out of range")
         except (KeyError, TypeError, ValueError) as error:
             raise DefocalError(f"{self._session.path} has damaged metadata: {error}") from error
@@ -95,7 +108,8 @@ class Model:
                 opaque = channel >= len(picture)
                 result[rows.kept, columns.kept, channel] = 1 if opaque else picture[channel]
 
-        tiles = product(*(_spans(length, overlap, self._multiple) for length in radius.shape))
+        side = BUSY_TILE if _depths_per_block(radius) > BUSY_DEPTHS else TILE
+        tiles = product(*(_spans(length, side, overlap, self._multiple) for length in radius.shape))
         # Much of the graph runs on one thread, so tiles side by side fill the cores better.
         at_once = min(CORES, MOST_TILES_AT_ONCE) if self.device == "cpu" else 1
         with ThreadPoolExecutor(at_once) as pool:

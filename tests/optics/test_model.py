@@ -103,6 +103,7 @@ def test_tiles_leave_no_seams(monkeypatch):
     rgba, radius = cards(200, 400, largest=12)
     whole = blur(rgba, radius)
     monkeypatch.setattr(inference, "TILE", 150)
+    monkeypatch.setattr(inference, "BUSY_TILE", 150)
     difference = np.abs(blur(rgba, radius) - whole)
     assert difference.mean() < 1e-4
     assert difference.max() < 0.03

@@ -164,22 +164,38 @@ class BandBlur(nn.Module):
 
         steps = torch.arange(window, device=device)
         corner = (layer * height + place // columns) * width + place % columns
-        around = (corner[:, None] + (steps[:, None] * width + steps).reshape(-1)) * real[:, None]
-        kernels = _take(kernels.to(precision), layer.reshape(-1, chunk)[:, 0])
+        around = (corner + (steps[:, None] * width + steps)[..., None]) * real
+        around = around.transpose(1, 2)  # (window rows, entries, window columns)
+        kernels = kernels.to(precision).reshape(count, window, window * PIXELS, PIXELS)
+        chunk_layers = layer.reshape(-1, chunk)[:, 0]
 
-        def convolve(table: Tensor, slots: Tensor) -> Tensor:
+        def sources(table: Tensor, slots: Tensor) -> tuple[Tensor, Tensor]:
             channels = table.shape[1]
             found = _take(F.pad(slots.reshape(occupied.shape), margin).reshape(-1), around)
-            found = found.reshape(-1, 1, window**2) * channels
-            found = found + torch.arange(channels, device=device)[:, None]
-            windows = _take(table.reshape(-1, PIXELS), found).to(precision)
-            blurred = windows.reshape(-1, chunk * channels, window**2 * PIXELS) @ kernels
-            return blurred.float().reshape(-1, channels, PIXELS)
+            found = found.reshape(window, -1, 1, window) * channels
+            return table.reshape(-1, PIXELS), found + torch.arange(channels, device=device)[:, None]
+
+        def product(table: Tensor, found: Tensor, row: int, matrices: Tensor) -> Tensor:
+            windows = _take(table, found[row]).to(precision)
+            return (windows.reshape(-1, chunk * found.shape[2], window * PIXELS) @ matrices).float()
 
         beyond = beyond.reshape(-1, 1, PIXELS)
         beyond = torch.cat([beyond[:1] * 0, beyond])
-        every = torch.arange(1, beyond.shape[0], device=device)
-        return convolve(values, slots), convolve(beyond, every), ranks, layer * area + place
+        tables = (
+            sources(values, slots),
+            sources(beyond, torch.arange(1, beyond.shape[0], device=device)),
+        )
+        # A row of each window at a time: whole windows would take gigabytes on a busy frame.
+        sums: list[Tensor] = []
+        for row in range(window):
+            matrices = _take(kernels[:, row], chunk_layers)
+            terms = [product(*table, row, matrices) for table in tables]
+            sums = [a + b for a, b in zip(sums, terms, strict=True)] if sums else terms
+        blurred, beyond = (
+            sums[0].reshape(-1, values.shape[1], PIXELS),
+            sums[1].reshape(-1, 1, PIXELS),
+        )
+        return blurred, beyond, ranks, layer * area + place
 
 
 def _after(first: int, indices: Tensor) -> Tensor:

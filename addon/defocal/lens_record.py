@@ -57,7 +57,7 @@ def from_text(text: str) -> LensRecord | None:
         fields, _ = json.JSONDecoder().raw_decode(match[2] or "")
         defocused = tuple(str(layer) for layer in fields.pop("defocused", ()))
         return LensRecord(Lens(**fields), defocused)
-    except (ValueError, TypeError) as error:
+    except (ValueError, TypeError, DefocalError) as error:
         raise DefocalError(f"the lens record is damaged: {error}") from error
 
 

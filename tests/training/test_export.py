@@ -44,7 +44,12 @@ def test_fine_tuning_starts_from_the_shipped_model_and_exports(defocal, many_len
     defocal("export run -o tuned.onnx")
     task, shipped = restored(read_checkpoint(Path("run"))), make_task(read_recipe("default"))
     initialise(shipped.model, "default")
-    for tuned, start in zip(task.model.parameters(), shipped.model.parameters(), strict=True):
+    # The shipped U-Nets' coarser levels are inactive, so not every tensor moves.
+    for net in ("surfaces", "retouch"):
+        tuned, start = (
+            torch.nn.utils.parameters_to_vector(t.model.get_submodule(net).parameters())
+            for t in (task, shipped)
+        )
         assert 0 < (tuned - start).abs().max() < 0.01
     assert_same(task, Model(Path("tuned.onnx"), "cpu"), read_pairs(many_lenses)[0], stretch=3)
 

@@ -1,7 +1,6 @@
 """Depth of field for arrays and for frames read from files."""
 
 import math
-from dataclasses import replace
 from functools import cache
 
 import numpy as np
@@ -53,7 +52,7 @@ def defocus(
     radius = lens.blur_radius(depth, frame_width)
     if pixel_aspect != 1:
         radius *= np.float32(pixel_aspect)
-    aperture = replace(lens.aperture, ratio=lens.ratio * pixel_aspect)
+    aperture = lens.aperture.on_pixels(pixel_aspect)
     model = model or shipped_model()
     return model.defocus(rgba, depth, lens, radius=radius, aperture=aperture)[..., :count]
 

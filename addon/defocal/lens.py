@@ -1,7 +1,7 @@
 """The thin lens as Cycles has it: from camera settings and depth to a blur radius."""
 
 import math
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from numbers import Real
 
 import numpy as np
@@ -31,6 +31,10 @@ class Aperture:
         if not (isinstance(self.rotation, Real) and math.isfinite(self.rotation)):
             raise DefocalError(f"rotation must be a finite angle, not {self.rotation}")
         _require_positive("ratio", self.ratio)
+
+    def on_pixels(self, aspect: float) -> "Aperture":
+        """The shape on pixels `aspect` times as wide as tall, for a radius that counts rows."""
+        return replace(self, ratio=self.ratio * aspect)
 
 
 @dataclass(frozen=True)

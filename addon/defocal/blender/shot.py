@@ -3,7 +3,7 @@
 import math
 import threading
 import time
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -132,7 +132,7 @@ def develop(passes: Passes, shot: Shot, path: Path, preview: bool = False) -> Pi
         )
     if used.mask is not None:
         radius *= np.nan_to_num(used.mask).clip(0, 1)
-    aperture = replace(shot.aperture, ratio=shot.aperture.ratio * shot.pixel_aspect)
+    aperture = shot.aperture.on_pixels(shot.pixel_aspect)
     rgba = model.defocus(used.rgba, depth, shot.lens, radius=radius, aperture=aperture)
     if shot.focus_view:
         rgba = _tinted(rgba, radius * step)

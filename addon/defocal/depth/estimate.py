@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cache
 from typing import Literal, get_args
 
@@ -68,7 +68,7 @@ def estimate_depth(
         raise DefocalError("nothing can be on the far side of a focus at infinity")
     model = model or shipped_model()
     # As in `defocus`, radii count rows here, and the ratio makes up for wide pixels.
-    ladder = LensLadder(replace(lens.aperture, ratio=lens.ratio * pixel_aspect))
+    ladder = LensLadder(lens.aperture.on_pixels(pixel_aspect))
     rows_wide = frame_width * pixel_aspect
     sky = float(lens.blur_radius(np.array([SKY], "f4"), rows_wide)[0])
 

@@ -24,7 +24,7 @@ PLATFORMS = {
 CUDA_PLATFORMS = ("linux-x64", "windows-x64")
 
 # Blender itself has numpy and OpenImageIO.
-LIBRARIES = ["OpenEXR>=3.5"]
+LIBRARIES = ["OpenEXR>=3.5", "threadpoolctl>=3.5"]
 RUNTIME = ["onnxruntime>=1.24.4", "onnxruntime-ep-webgpu"]
 CUDA_RUNTIME = ["onnxruntime-gpu>=1.24"]
 

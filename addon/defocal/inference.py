@@ -1,9 +1,7 @@
 """Run a defocus model on a frame of any size."""
 
 import math
-import os
 from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor
 from itertools import pairwise, product
 from pathlib import Path
 from typing import NamedTuple
@@ -11,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from .aperture import aperture_extent, aperture_image
+from .cores import CORES, side_by_side
 from .errors import DefocalError
 from .lens import Aperture, Lens, Pixels
 from .model_inputs import model_inputs
@@ -22,7 +21,6 @@ DEFAULT_MODEL = MODELS / "defocal.onnx"
 TILE, BUSY_TILE = 1152, 640
 BUSY_DEPTHS = 2.0
 MOST_TILES_AT_ONCE = 3
-CORES = os.cpu_count() or 1
 
 
 class _Span(NamedTuple):
@@ -111,9 +109,8 @@ class Model:
         side = BUSY_TILE if _depths_per_block(radius) > BUSY_DEPTHS else TILE
         tiles = product(*(_spans(length, side, overlap, self._multiple) for length in radius.shape))
         # Much of the graph runs on one thread, so tiles side by side fill the cores better.
-        at_once = min(CORES, MOST_TILES_AT_ONCE) if self.device == "cpu" else 1
-        with ThreadPoolExecutor(at_once) as pool:
-            list(pool.map(lambda tile: blur(*tile), tiles))
+        at_once = MOST_TILES_AT_ONCE if self.device == "cpu" else 1
+        side_by_side(lambda tile: blur(*tile), tiles, at_once)
         return result
 
     def _check_trained_for(

@@ -1,15 +1,18 @@
 """A first estimate from the cost volume: belief propagation along rows, then along columns."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
+from ..cores import runs, side_by_side
 from ..lens import Pixels
 from .costs import Costs
 
 TAIL = 4.0  # the cost beyond which a mismatch counts only by its logarithm
+BAND = 16  # rows at a time, to stay in the cache
 
 
 class Prior(NamedTuple):
@@ -51,43 +54,59 @@ def pooled_alike(planes: Pixels, guide: Pixels, tolerance: float, steps: Sequenc
     return sums
 
 
+def at_level(volume: Pixels, level: NDArray[np.integer]) -> Pixels:
+    """Each pixel's cost at its own level."""
+    return volume.take(level * level.size + np.arange(level.size).reshape(level.shape))
+
+
 def believe(costs: Costs) -> Belief:
     prior, volume = EXACT if costs.ladder.exact else LENS, costs.volume
-    belief, ones = np.empty_like(volume), np.ones((volume.shape[2], 1), np.float32)
-    for row, cost in zip(belief, volume, strict=True):  # Student's t, a row at a time for the cache
-        np.add(cost, TAIL, out=row)
-        np.divide(1, row, out=row)
-        row *= row
-        row /= row @ ones
-        row += 1e-7  # denormal products are slow
-        if costs.ladder.exact:  # a lens's errors are shared with the neighbours, so they count half
-            row *= row
+    count, height, width = volume.shape
+    # A line of pixels is one contiguous matrix, levels by pixels: first columns, and then rows.
+    columns = np.empty((width, count, height), np.float32)
+    rows = np.empty((height, count, width), np.float32)
 
-    levels = np.arange(volume.shape[2], dtype="f4")
+    def weigh(band: slice) -> None:
+        odds = volume[:, band] + TAIL  # Student's t
+        odds *= odds
+        np.reciprocal(odds, out=odds)
+        odds /= odds.sum(0)
+        odds += 1e-7  # denormal products are slow
+        if costs.ladder.exact:  # a lens's errors are shared with the neighbours, so they count half
+            odds *= odds
+        columns[..., band] = odds.transpose(2, 0, 1)
+
+    levels = np.arange(count, dtype="f4")
     drift = np.maximum(np.float32(prior.drift) ** np.abs(levels[:, None] - levels), 1e-9)
     most = math.log(prior.most_jump / prior.jump)
     down, across = (
         prior.jump * np.exp(np.minimum(step / prior.edge, most))
         for step in colour_steps(costs.tones[0])
     )
-    scratch = np.empty(volume.size, np.float32)
-    _sweep(belief.swapaxes(0, 1), drift, across.T, scratch)
-    _sweep(belief, drift, down, scratch)
-    total, first, second = np.moveaxis(belief @ levels[:, None] ** np.array([0, 1, 2], "f4"), 2, 0)
+    side_by_side(weigh, runs(height, BAND))
+    for x, column in _swept(columns, drift, across.T.copy(), scratch=rows):
+        columns[x] = column
+    side_by_side(lambda level: np.copyto(rows[:, level], columns[:, level].T), range(count))
+    powers, moments = levels ** np.array([[0], [1], [2]], "f4"), np.empty((3, height, width), "f4")
+    for y, row in _swept(rows, drift, down, scratch=columns):
+        moments[:, y] = powers @ row
+    total, first, second = moments
     mean = first / total
     spread = np.sqrt(np.maximum(second / total - mean * mean, 0))
     level, precision = _between_levels(volume, mean)
     return Belief(level / levels[-1], spread / levels[-1], precision)
 
 
-def _sweep(belief: Pixels, drift: Pixels, jump: Pixels, scratch: Pixels) -> None:
-    """Multiply in what the pixels before and after each one, along the first axis, say of it."""
-    ones = np.ones((len(drift), 1), np.float32)
+def _swept(
+    belief: Pixels, drift: Pixels, jump: Pixels, scratch: Pixels
+) -> Iterator[tuple[int, Pixels]]:
+    """Each line, last first, times what the lines before and after it say of its pixels."""
+    ones = np.ones(len(drift), np.float32)
 
     def passed_on(known: Pixels, link: int) -> Pixels:
-        message = known @ drift
-        message /= known @ ones
-        message += jump[link, :, None]
+        message = drift @ known
+        message *= 1 / (ones @ known)
+        message += jump[link]
         return message
 
     forwards = scratch.reshape(belief.shape)
@@ -95,20 +114,20 @@ def _sweep(belief: Pixels, drift: Pixels, jump: Pixels, scratch: Pixels) -> None
     for line in range(1, len(belief)):
         np.multiply(passed_on(forwards[line - 1], line - 1), belief[line], out=forwards[line])
     known = belief[-1].copy()
-    belief[-1] = forwards[-1]
+    yield len(belief) - 1, forwards[-1]
     for line in reversed(range(len(belief) - 1)):
         message = passed_on(known, line)
-        known = belief[line] * message
-        np.multiply(forwards[line], message, out=belief[line])
+        np.multiply(belief[line], message, out=known)
+        message *= forwards[line]
+        yield line, message
 
 
 def _between_levels(volume: Pixels, level: Pixels) -> tuple[Pixels, Pixels]:
     """The low point of the cost's parabola, pooled over the neighbours at about the same level,
     and the pool's weight."""
-    last = volume.shape[2] - 1
+    last = len(volume) - 1
     middle = np.clip(np.rint(level), 1, last - 1)
-    index = np.arange(0, volume.size, last + 1).reshape(level.shape) + middle.astype(int)
-    below, at, above = (np.take(volume, index + step) for step in (-1, 0, 1))
+    below, at, above = (at_level(volume, middle.astype(int) + step) for step in (-1, 0, 1))
     curvature = np.maximum(below + above - 2 * at, 1e-6)
     offset = (below - above) / (2 * curvature)
     lowest = np.maximum(at - 0.5 * curvature * np.clip(offset, -1, 1) ** 2, 0)

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from ..cores import runs, side_by_side
 from ..encoding import linear_to_srgb
 from ..lens import Pixels
 from .ladder import Ladder, interpolation
@@ -49,30 +50,27 @@ class Costs:
             level = blurred / mean + DARK
             weight = unclipped * (0.2 / mean) / np.sqrt(level + 0.1 * level * level)
             self.tones = tuple(0.3 * np.log1p(4 / mean * p) for p in (sharp, blurred))
-        stack -= blurred
-        stack *= weight
+        side_by_side(lambda tried: np.multiply(tried - blurred, weight, out=tried), stack)
         self._residuals = stack.reshape(len(stack), 3, -1)
         self._passed = passed
 
         positions = np.linspace(0, 1, ladder.levels)
         self._sharp_noise = 0.0
         volume = self._squared(positions)
-        misfit = reduced(volume, BLOCK).min(2)
+        misfit = np.min(side_by_side(lambda costs: reduced(costs, BLOCK), volume), 0)
         # Flat black or clipped parts match perfectly, and say nothing of the noise.
         telling = misfit[misfit > ROUNDING / 10]
         self.noise = max(float(np.quantile(telling, 0.4)) if telling.size else 0, ROUNDING)
         # What rounding does not explain is a sensor's noise, which the sharp picture has too.
         self._sharp_noise = 1 - ROUNDING / self.noise
-        volume /= self._variance(positions)
         self.scale = np.full(self.shape, self.noise, np.float32)
         if not ladder.exact:  # where no blur matches, as beside an occluder, costs count less
             self.scale += 0.5 * enlarged(misfit, BLOCK, self.shape)
-        volume /= self.scale[..., None]
-        self.volume = volume  # HxWxlevels; about 1 for a match
+        self.volume = self._scaled(volume, positions)  # levels x H x W; about 1 for a match
 
     def at(self, positions: NDArray[Any]) -> Pixels:
         """`volume` for other positions on the ladder."""
-        return self._squared(positions) / (self._variance(positions) * self.scale[..., None])
+        return self._scaled(self._squared(positions), positions)
 
     def of(self, position: Pixels) -> Pixels:
         """The cost of one position for each pixel."""
@@ -81,19 +79,26 @@ class Costs:
         squared = np.square(residual).sum(0).reshape(self.shape)
         return squared / (self._variance(position) * self.scale)
 
+    def _scaled(self, squared: Pixels, positions: NDArray[Any]) -> Pixels:
+        for plane, variance in zip(squared, self._variance(positions), strict=True):
+            plane /= variance * self.scale
+        return squared
+
     def _variance(self, positions: NDArray[Any]) -> Pixels:
         """Blurring removes the sharp picture's noise, which must not count as a better match."""
         passed = np.interp(positions, self.ladder.anchors, self._passed)
         return (1 + self._sharp_noise * passed).astype(np.float32)
 
     def _squared(self, positions: NDArray[Any]) -> Pixels:
-        weights = interpolation(self.ladder.anchors, positions)
-        total = np.empty((self._residuals.shape[2], len(positions)), np.float32)
-        for start in range(0, len(total), CHUNK):
-            residual = self._residuals[..., start : start + CHUNK].transpose(1, 2, 0) @ weights
-            residual *= residual
-            np.add(residual[0] + residual[1], residual[2], out=total[start : start + CHUNK])
-        return total.reshape(*self.shape, -1)
+        weights = interpolation(self.ladder.anchors, positions).T.copy()
+        total = np.empty((len(positions), self._residuals.shape[2]), np.float32)
+
+        def square(pixels: slice) -> None:
+            residual = weights @ self._residuals[..., pixels].swapaxes(0, 1)
+            np.einsum("clp,clp->lp", residual, residual, out=total[:, pixels])
+
+        side_by_side(square, runs(total.shape[1], CHUNK))
+        return total.reshape(-1, *self.shape)
 
 
 def _blur_stack(planes: Pixels, ladder: Ladder, fft: ModuleType) -> tuple[Pixels, list[float]]:
@@ -104,14 +109,16 @@ def _blur_stack(planes: Pixels, ladder: Ladder, fft: ModuleType) -> tuple[Pixels
     spectrum = fft.rfft2(np.pad(planes, margins, "reflect"))
     down = (2 * np.pi * np.fft.fftfreq(size[0])).astype(np.float32)
     across = (2 * np.pi * np.fft.rfftfreq(size[1])).astype(np.float32)
-    stack, passed = np.empty((len(ladder.anchors), *planes.shape), np.float32), []
-    for blurred, position in zip(stack, ladder.anchors, strict=True):
-        transfer = ladder.transfer(position, down, across)
-        passed.append(float(np.square(transfer).mean()))
+    stack = np.empty((len(ladder.anchors), *planes.shape), np.float32)
+
+    def blur(anchor: int) -> float:
+        transfer = ladder.transfer(ladder.anchors[anchor], down, across)
         for channel in range(3):
             rows = fft.ifft(spectrum[channel] * transfer, axis=0)[reach : reach + height]
-            blurred[channel] = fft.irfft(rows, size[1])[:, reach : reach + width]
-    return stack, passed
+            stack[anchor, channel] = fft.irfft(rows, size[1])[:, reach : reach + width]
+        return float(np.square(transfer).mean())
+
+    return stack, side_by_side(blur, range(len(stack)))
 
 
 def _fast_length(least: int) -> int:
@@ -128,7 +135,9 @@ def _gain(stack: Pixels, blurred: Pixels, unclipped: NDArray[np.bool_]) -> Pixel
         pitch = max(8, round((height * width / 800) ** 0.5))
         tops, lefts = np.mgrid[: height - 7 : pitch, : width - 7 : pitch].reshape(2, -1, 1)
         down, across = np.mgrid[:8:2, :8:2].reshape(2, -1)
-        return planes[..., tops + down, lefts + across]
+        return planes.reshape(*planes.shape[:-2], -1).take(
+            (tops + down) * width + lefts + across, -1
+        )
 
     tried, seen = samples(stack), samples(blurred)
     usable = samples(unclipped).all(2) & (tried[0].mean(2) > 0.1 * np.median(tried[0]))
@@ -139,6 +148,7 @@ def _gain(stack: Pixels, blurred: Pixels, unclipped: NDArray[np.bool_]) -> Pixel
         ratios = seen.mean(2) / np.maximum(best.mean(2), 1e-20)
         for channel in np.flatnonzero(usable.any(1)):
             gain[channel] = np.median(ratios[channel, usable[channel]])
-        choice = np.square(tried - seen / gain).sum((1, 3)).argmin(0)
+        misfit = tried - seen / gain
+        choice = np.einsum("acbp,acbp->ab", misfit, misfit).argmin(0)
         best = np.take_along_axis(tried, choice[None, None, :, None], 0)[0]
     return gain

@@ -9,6 +9,7 @@ from typing import Literal, get_args
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from ..cores import one_blas_thread
 from ..errors import DefocalError
 from ..lens import Lens, Pixels
 from ..picture import Window
@@ -39,6 +40,7 @@ class DepthMap:
     confidence: Pixels  # 0 to 1
 
 
+@one_blas_thread
 def estimate_depth(
     sharp: ArrayLike,
     blurred: ArrayLike,
@@ -102,6 +104,7 @@ def estimate_depth(
     return DepthMap(_depth_at(radius, lens, rows_wide), radius / pixel_aspect, confidence)
 
 
+@one_blas_thread
 def estimate_labels(
     sharp: ArrayLike,
     blurred: ArrayLike,

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..lens import Pixels
-from .beliefs import believe
+from .beliefs import at_level, believe
 from .costs import Costs
 from .ladder import position_of
 
@@ -27,16 +27,16 @@ class Setting(NamedTuple):
 def features(costs: Costs, setting: Setting) -> Pixels:
     """PLANES x H x W, each of about unit size."""
     belief, volume, (sharp, blurred) = believe(costs), costs.volume, costs.tones
-    last = volume.shape[2] - 1
+    last = len(volume) - 1
     planes = np.empty((PLANES, *costs.shape), np.float32)
     planes[POSITION] = belief.position
     planes[SKY] = min(float(position_of(np.array(setting.sky))), 1.5)
-    planes[HEIGHT] = np.linspace(setting.top, setting.bottom, len(volume))[:, None] * 2 - 1
+    planes[HEIGHT] = np.linspace(setting.top, setting.bottom, costs.shape[0])[:, None] * 2 - 1
     planes[3] = 1 if costs.ladder.exact else -1
     planes[4] = np.log(belief.spread + 0.004) / 2 + 2
     planes[5] = np.log(costs.scale) / 4 + 2.5
-    believed = np.rint(belief.position * last).astype(int)[..., None]
-    fit = np.log1p(np.take_along_axis(volume, believed, 2)[..., 0])
+    believed = np.rint(belief.position * last).astype(int)
+    fit = np.log1p(at_level(volume, believed))
     planes[6] = fit - 0.5
     planes[7] = 0 if costs.ladder.exact else np.tanh(10 * (belief.position - planes[SKY]))
     planes[SHARP] = 3 * sharp - 1.5
@@ -48,7 +48,8 @@ def features(costs: Costs, setting: Setting) -> Pixels:
     planes[15:17] = np.log(energies) / 2 + 4
     planes[17] = 2 * (first * second).sum(0) / np.sqrt(energies[0] * energies[1])
     shown = np.rint(np.linspace(0, last, COST_PLANES)).astype(int)
-    planes[18:] = (np.log1p(np.moveaxis(np.take(volume, shown, 2), 2, 0)) - fit) / 2
+    for plane, level in zip(planes[18:], shown, strict=True):
+        plane[:] = (np.log1p(volume[level]) - fit) / 2
     return planes
 
 

@@ -37,7 +37,7 @@ def graph_cut(costs: Costs, advance: Callable[[], None]) -> Pixels:
     data = _data_term(costs.of(labels / (count - 1)))
     field = Field(labels, data, down, across, TRUNCATION * count)
     for group in np.arange(count).reshape(GROUP, -1).T:
-        terms = np.moveaxis(_data_term(costs.at(positions[group])), 2, 0)
+        terms = _data_term(costs.at(positions[group]))
         for label, term in zip(group, terms, strict=True):
             field.expand(int(label), term)
             advance()

@@ -9,6 +9,19 @@ from typing import TextIO
 
 
 @contextmanager
+def silenced(descriptor: int) -> Iterator[None]:
+    """Drop all that is written to a file descriptor, by C code too."""
+    saved = os.dup(descriptor)
+    with Path(os.devnull).open("w") as nowhere:
+        os.dup2(nowhere.fileno(), descriptor)
+    try:
+        yield
+    finally:
+        os.dup2(saved, descriptor)
+        os.close(saved)
+
+
+@contextmanager
 def libraries_silenced() -> Iterator[TextIO]:
     """Drop what libraries print about a damaged file, since the error says it in one line.
 
@@ -18,8 +31,7 @@ def libraries_silenced() -> Iterator[TextIO]:
         real = stack.enter_context(os.fdopen(os.dup(2), "w", 1, errors="backslashreplace"))
         if sys.stderr is sys.__stderr__:
             stack.enter_context(redirect_stderr(real))
-        stack.callback(os.dup2, real.fileno(), 2)
+        stack.enter_context(silenced(2))
         nowhere, out = stack.enter_context(Path(os.devnull).open("w")), sys.stdout
-        os.dup2(nowhere.fileno(), 2)
         with redirect_stdout(nowhere):
             yield out

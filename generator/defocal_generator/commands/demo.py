@@ -1,12 +1,10 @@
 """Render a small scene sharp, defocus it, and set the result beside Cycles' own lens."""
 
 import argparse
-import os
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 
+from defocal.commands.silence import silenced
 from defocal.frames import write_image
 from defocal.inference import Model
 from defocal.lens_record import EVERY_LAYER, LensRecord
@@ -18,6 +16,7 @@ from ..scenes.showpiece import LENS, showpiece
 from ..settings import MAX_SAMPLES, SIDES, require_range
 
 LENS_SAMPLES = 5  # times the sharp render's: bokeh converges slowly
+BLENDER_LOG = 1  # the descriptor; it gets a line a sample, and a warning for each absent GPU driver
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -41,11 +40,11 @@ def run(args: argparse.Namespace) -> None:
     hdri = next(path for path in studio_hdris() if path.stem == "interior")
     build_scene(showpiece(size, hdri), lit=True)
     configure(size, denoise=True, threads=0)
-    with _quiet():
+    with silenced(BLENDER_LOG):
         device = use_device("auto", 0, 1)
 
     print(f"1/3 Rendering the sharp image on {device}", flush=True)
-    with _quiet():
+    with silenced(BLENDER_LOG):
         sharp = capture(None, args.samples, seed=0)
     write_image(folder / "sharp.exr", sharp.rgba, depth=sharp.depth, record=LensRecord(LENS))
 
@@ -57,7 +56,7 @@ def run(args: argparse.Namespace) -> None:
 
     print("3/3 Rendering through Cycles' lens, to compare", flush=True)
     start = time.perf_counter()
-    with _quiet():
+    with silenced(BLENDER_LOG):
         truth = capture(LENS, lens_samples, seed=1).rgba
     lens_seconds = time.perf_counter() - start
     write_image(folder / "cycles.exr", truth, record=LensRecord(LENS, (EVERY_LAYER,)))
@@ -71,16 +70,3 @@ def run(args: argparse.Namespace) -> None:
     sheets.save(sheet, folder / "demo.png")
     print(f"Defocal took {model_seconds:.2f} s and Cycles' lens {lens_seconds:.1f} s")
     print(f"Wrote {folder / 'demo.png'}, with the three EXR files beside it")
-
-
-@contextmanager
-def _quiet() -> Iterator[None]:
-    """Hide Blender's log: a line a sample, and a warning for each GPU driver that is absent."""
-    saved = os.dup(1)
-    with Path(os.devnull).open("w") as nowhere:
-        os.dup2(nowhere.fileno(), 1)
-    try:
-        yield
-    finally:
-        os.dup2(saved, 1)
-        os.close(saved)

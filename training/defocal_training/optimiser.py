@@ -1,6 +1,6 @@
 """The optimisers that a recipe can name, and the learning rate over a run."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Any
 
 import torch
@@ -17,15 +17,22 @@ def rate_factor(progress: float) -> float:
 
 
 def make_optimiser(model: nn.Module, schedule: Schedule) -> torch.optim.Optimizer:
-    kind = Muon if schedule.optimiser == "muon" else torch.optim.Adam
-    return kind(model.parameters(), lr=schedule.learning_rate)
+    if schedule.optimiser == "muon":
+        return Muon(model.parameters(), schedule.learning_rate, schedule.weight_decay)
+    return torch.optim.Adam(model.parameters(), lr=schedule.learning_rate)
 
 
 class Muon(torch.optim.Adam):
     """Orthogonalised momentum (Jordan et al. 2024) for kernels, and Adam for the rest.
 
-    torch's own Muon takes only matrices.
+    torch's own Muon takes only matrices. Its steps keep their size however small the gradient, so
+    kernels grow until `decay` holds them. With too little, activations grow from layer to layer,
+    and training silences the deeper ones for good.
     """
+
+    def __init__(self, weights: Iterable[Tensor], rate: float, decay: float) -> None:
+        super().__init__(weights, lr=rate)
+        self.decay = decay
 
     @torch.no_grad()
     def step(self, closure: Callable[[], Any] | None = None) -> None:  # type: ignore[override]
@@ -40,7 +47,7 @@ class Muon(torch.optim.Adam):
                 update = _orthogonalised(weight.grad.lerp(momentum, 0.95).flatten(1))
                 # Sized like one of Adam's updates, so that one learning rate serves both.
                 size = 0.2 * max(update.shape) ** 0.5
-                weight.mul_(1 - 0.02 * group["lr"])
+                weight.mul_(1 - self.decay * group["lr"])
                 weight.sub_(update.reshape(weight.shape), alpha=size * group["lr"])
                 weight.grad = None
         super().step()

@@ -2,6 +2,7 @@
 
 import dataclasses
 import difflib
+import json
 import math
 import tomllib
 import typing
@@ -13,6 +14,7 @@ from typing import Any, Literal, TypeVar
 from defocal.errors import DefocalError
 
 RECIPES = Path(__file__).parent / "recipes"
+RUN_RECIPE = "recipe.json"  # a run keeps its own, since the shipped ones change between releases
 MAX_RECIPE_BYTES = 2**16
 
 T = TypeVar("T")
@@ -28,6 +30,7 @@ class Schedule:
     crop: int = 256  # pixels a side; smaller images are used whole
     optimiser: Literal["adam", "muon"] = "adam"
     learning_rate: float = 1e-3
+    weight_decay: float = 0.02  # for Muon; a step shrinks kernels by this times the learning rate
     seed: int = 0
     validate_every: int = 500  # steps
     validation_count: int = 16
@@ -37,7 +40,7 @@ class Schedule:
         for name in ("steps", "batch", "crop", "learning_rate", "validate_every"):
             if not 0 < getattr(self, name) < math.inf:
                 raise DefocalError(f"training.{name} must be positive, not {getattr(self, name)}")
-        for name in ("minutes", "seed", "validation_count"):
+        for name in ("minutes", "weight_decay", "seed", "validation_count"):
             if not 0 <= getattr(self, name) < math.inf:
                 raise DefocalError(f"training.{name} must be 0 or more, not {getattr(self, name)}")
 
@@ -55,16 +58,19 @@ def recipe_names() -> list[str]:
 
 
 def read_recipe(name: str, overrides: Iterable[str] = ()) -> Recipe:
-    """A shipped recipe or a file, with `overrides` such as "model.widths=[16,32]"."""
+    """A shipped recipe, a file or a run's, with `overrides` such as "model.widths=[16,32]"."""
     path = RECIPES / f"{name}.toml" if name in recipe_names() else Path(name)
+    parse, syntax = (json.loads, "JSON") if path.is_dir() else (tomllib.loads, "TOML")
+    path = path / RUN_RECIPE if path.is_dir() else path
     if not path.is_file():
-        raise DefocalError(f"no recipe {name}: give a file, or one of {', '.join(recipe_names())}")
+        names = ", ".join(recipe_names())
+        raise DefocalError(f"no recipe {name}: give a file, a run's folder, or one of {names}")
     if path.stat().st_size > MAX_RECIPE_BYTES:
         raise DefocalError(f"{path} is larger than the limit for a recipe, 64 KiB")
     try:
-        table = tomllib.loads(path.read_text(encoding="utf-8-sig"))
-    except ValueError as error:
-        raise DefocalError(f"{path} is not UTF-8 TOML: {error}") from error
+        table = dict(parse(path.read_text(encoding="utf-8-sig")))
+    except (TypeError, ValueError) as error:
+        raise DefocalError(f"{path} is not UTF-8 {syntax}: {error}") from error
     for override in overrides:
         try:
             changes = tomllib.loads(override)

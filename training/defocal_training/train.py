@@ -20,7 +20,7 @@ from .checkpoint import CHECKPOINT, Checkpoint, initialise, read_checkpoint, wri
 from .loader import batches
 from .optimiser import make_optimiser, rate_factor
 from .processes import Process, joined
-from .recipe import Recipe
+from .recipe import RUN_RECIPE, Recipe
 from .task import Item, Task, make_task
 
 SAVE_EVERY = 30.0  # seconds
@@ -76,7 +76,7 @@ class _Run:
         if replace(saved.recipe, training=budget) != recipe or saved.contract != self.contract:
             raise DefocalError(
                 f"{self.run} holds a run with another recipe or lens, and only its steps and "
-                "minutes can change: choose another --out"
+                f"minutes can change: go on with --recipe {self.run}, or choose another --out"
             )
         self.task.model.load_state_dict(saved.weights)
         self.optimiser.load_state_dict(saved.optimiser)
@@ -90,7 +90,7 @@ class _Run:
     def fit(self, examples: Sequence[Any], held_out: Sequence[Any]) -> Outcome:
         leads = self.process.rank == 0
         if leads:
-            with atomic_path(self.run / "recipe.json") as partial:
+            with atomic_path(self.run / RUN_RECIPE) as partial:
                 partial.write_text(json.dumps(asdict(self.task.recipe), indent=2))
         log = SummaryWriter(str(self.run), purge_step=self.step + 1) if leads else None
         stream = batches(self.task, examples, self.step, self.process.rank)

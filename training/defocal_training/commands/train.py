@@ -11,7 +11,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("--data", type=Path, nargs="+", action="extend", required=True, metavar="DIR")
     add("--out", type=Path, required=True, metavar="RUN", help="folder for checkpoint and curves")
-    add("--recipe", default="default", help=f"a TOML file, or {', '.join(recipe_names())}")
+    add("--recipe", default="default", help=f"a TOML file, a run, or {', '.join(recipe_names())}")
     add("--steps", type=int, metavar="N", help="replaces the recipe's")
     add("--minutes", type=float, help="a time budget; the learning rate's schedule fits itself in")
     add("--set", action="append", default=[], metavar="KEY=VALUE", help="as in training.crop=128")

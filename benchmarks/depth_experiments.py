@@ -18,10 +18,17 @@ from defocal_training.export import export
 from defocal_training.recipe import read_recipe
 from defocal_training.train import train
 
-NARROW = ["model.widths=[16,32,64]", 'training.optimiser="muon"', "training.learning_rate=1e-2"]
-RECIPES = {
-    "cost volume": ("depth", ["training.steps=400", "training.batch=2", "model.cards=0"]),
-    "DfD-Net": ("dfd-net", [*NARROW, "training.steps=600"]),
+SHORT = ["training.steps=400", "training.batch=2", "model.cards=0"]
+NARROW = [
+    *("model.widths=[16,32,64]", "model.difference=30", "training.steps=2500"),
+    *('training.optimiser="muon"', "training.learning_rate=5e-3"),
+]
+EVERYWHERE = ("generated", "Middlebury", "both")
+# The recipe, its changes, and the data of each run.
+MODELS = {
+    "net": ("depth", SHORT, EVERYWHERE),
+    "DfD-Net": ("dfd-net", NARROW, EVERYWHERE),
+    "DfD-Net for a lens": ("dfd-net", [*NARROW, 'model.blur="lens"'], ("Middlebury",)),
 }
 GENERATED_TESTS, FROM_EACH = 8, 6  # scenes in all, and at most from one dataset
 CROP = np.s_[85:285, 130:330]  # of one view, for the experiments that repeat graph cuts
@@ -33,6 +40,10 @@ def row(*cells: Any) -> None:
 
 def labels_of(sigma: Any) -> Any:
     return np.rint(np.interp(sigma, SIGMA_RANGE, (LABELS - 1, 0)))
+
+
+def mean_scores(scores: Sequence[Any]) -> str:
+    return "{:.4f} / {:.4f} / {:.3f}".format(*np.mean(scores, 0))
 
 
 def label_scores(shots: Iterable[Shot], as_lens: bool = False, **options: Any) -> str:
@@ -47,7 +58,13 @@ def label_scores(shots: Iterable[Shot], as_lens: bool = False, **options: Any) -
         scores.append(
             score_labels(labels, labels_of(shot.size / (DISC_PER_SIGMA if shot.lens else 1)))
         )
-    return "{:.4f} / {:.4f} / {:.3f}".format(*np.mean(scores, 0))
+    return mean_scores(scores)
+
+
+def guessed_scores(shots: Iterable[Shot]) -> str:
+    """The best that one label for a whole view can do: a model that beats it has learnt depth."""
+    truths = [labels_of(shot.size) for shot in shots]
+    return mean_scores([score_labels(np.full_like(t, np.median(t)).round(), t) for t in truths])
 
 
 def radius_error(shots: Iterable[Shot], **options: Any) -> str:
@@ -95,8 +112,8 @@ def main() -> None:
         row("model", "trained on", *heads)
         data = {"generated": args.generated, "Middlebury": [args.middlebury]}
         data["both"] = [*args.generated, args.middlebury]
-        for name, (recipe, changes) in RECIPES.items():
-            for trained_on in data if recipe == "depth" else ("generated", "Middlebury"):
+        for name, (recipe, changes, sources) in MODELS.items():
+            for trained_on in sources:
                 run = args.runs / f"{name} on {trained_on}"
                 chosen = read_recipe(recipe, [*changes, "training.validation_count=0"])
                 train(chosen, data[trained_on], run)
@@ -108,6 +125,7 @@ def main() -> None:
                     sets = virtual, photos, None, photos_lens
                     cells = [label_scores(shots, model=model) if shots else "" for shots in sets]
                 row(name, trained_on, *cells)
+        row("each view's median label", "", *map(guessed_scores, (virtual, photos)))
 
     if "shipped" in args.parts:
         row("method", *heads, "Middlebury, lens taken for Gaussian")

@@ -8,7 +8,7 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from pathlib import Path
 
@@ -43,6 +43,14 @@ def afterwards(models: dict[str, Model], rgba: Pixels, depth: Pixels, lens: Lens
     """What each method makes of one sharp render."""
     results = {name: model.defocus(rgba, depth, lens) for name, model in models.items()}
     return results | {name: blender_blur(name, rgba, depth, lens)[0] for name in NODES}
+
+
+def generated(folder: Path, families: Iterable[str]) -> Iterator[Pair]:
+    """A scene of each family, with its .blend file."""
+    for family in families:
+        flags = [*SCENES.split(), "--save-blend", "--families", family, f"--out={folder / family}"]
+        subprocess.run([sys.executable, "-m", "defocal", "generate", *flags], check=True)
+        yield from read_pairs(folder / family)
 
 
 def open_scene(pair: Pair) -> None:
@@ -114,13 +122,7 @@ def main() -> None:
         tabulate("Given cases", [pair.name for pair in pairs], results)
 
     with tempfile.TemporaryDirectory() as folder:
-        pairs = []
-        for family in FAMILIES:
-            flags = [*SCENES.split(), "--save-blend", "--families", family]
-            out = Path(folder, family)
-            generate = [sys.executable, "-m", "defocal", "generate", "--out", str(out)]
-            subprocess.run([*generate, *flags], check=True)
-            pairs += read_pairs(out)
+        pairs = list(generated(Path(folder), FAMILIES))
         stills = [still(models, pair) for pair in pairs]
         tabulate("Generated scenes", list(FAMILIES), stills)
         if args.crops:

@@ -13,28 +13,35 @@ def main() -> None:
     add("--middlebury", metavar="DIR", help="scenes with viewN.png and dispN.png")
     add("--thesis", metavar="FILE", help="an exported m2.2-radius, trained on many lenses")
     add("--dfd-net", metavar="FILE", help="an exported dfd-net; one step serves for timing")
+    add("--pictures", metavar="DIR", help="where to write the crops and the depth maps")
     add("--data", metavar="DIR", nargs="+", help="datasets for timing a training step")
+    add("--mist", metavar="DIR", nargs="+", help="datasets with Mist, to measure what it adds")
     add("--torch-python", metavar="PYTHON", default=sys.executable, help="if this has no torch")
     args = parser.parse_args()
 
     def flags(**values: str | None) -> list[str]:
         return [f"--{name.replace('_', '-')}={value}" for name, value in values.items() if value]
 
+    pictures = flags(pictures=args.pictures)
+    crops = flags(crops=args.pictures and f"{args.pictures}/comparison.jpg")
     runs = [
         ("speed", flags(thesis=args.thesis)),
-        ("quality", flags(cases=args.cases, thesis=args.thesis)),
-        ("node", []),
+        ("quality", flags(cases=args.cases, thesis=args.thesis) + crops),
+        ("wide_blur", []),
+        ("node", ["--repeats=3"]),
         ("generator", []),
         ("generator", ["--memory"]),
     ]
     if args.middlebury:
-        runs.append(("depth", flags(middlebury=args.middlebury, dfd_net=args.dfd_net)))
+        runs.append(("depth", flags(middlebury=args.middlebury, dfd_net=args.dfd_net) + pictures))
     if args.cases:
-        runs.append(("depth", flags(lens=args.cases, large=args.cases, methods="net")))
+        runs.append(("depth", flags(lens=args.cases, large=args.cases, methods="net") + pictures))
     if args.data:
         runs.append(("training_step", args.data))
+    if args.mist:
+        runs.append(("mist", args.mist))
     for name, arguments in runs:
-        python = args.torch_python if name == "training_step" else sys.executable
+        python = args.torch_python if name in ("training_step", "mist") else sys.executable
         subprocess.run([python, Path(__file__).with_name(f"{name}.py"), *arguments], check=True)
 
 

@@ -71,12 +71,14 @@ def measure(folder: Path, frame: Frame, radius: float, args: argparse.Namespace)
         write_image(path, frame.rgba, depth=frame.depth, record=LensRecord(lens), bits=16)
     still, _ = command(folder / "in.0.exr", folder / "still.exr")
     sequence, memory = command(folder / "in.#.exr", folder / "out.#.exr")
-    cells: list[object] = [call(Model(), frame, lens), still, sequence / frames, memory]
+    first, last = ((folder / f"out.{number}.exr").stat().st_mtime for number in (0, frames - 1))
+    a_frame = sequence / frames, (last - first) / (frames - 1)
+    cells: list[object] = [call(Model(), frame, lens), still, *a_frame, memory]
     cells.append(call(Model(args.thesis), frame, lens) if args.thesis else "")
     if width > args.peers_up_to:
         return [*cells, "", "", ""]
     peers = [blender_blur(name, frame.rgba, frame.depth, lens)[1] for name in NODES]
-    return [*cells, *peers, f"{min(peers) / (sequence / frames):.1f}x"]
+    return [*cells, *peers, " / ".join(f"{min(peers) / ours:.1f}x" for ours in a_frame)]
 
 
 def main() -> None:
@@ -90,7 +92,7 @@ def main() -> None:
     tables.heading(
         f"Seconds a frame on {os.cpu_count()} cores",
         *("size", "largest radius", "Python API", "apply, a still", "apply, in a sequence"),
-        *("peak GB", "M2.2", *NODES, "sequence against the faster node"),
+        *("each further frame", "peak GB", "M2.2", *NODES, "those two against the faster node"),
     )
     with tempfile.TemporaryDirectory() as scratch:
         for size, radius in (case.split(":") for case in args.cases):

@@ -21,6 +21,7 @@ DEFAULT_MODEL = MODELS / "defocal.onnx"
 TILE, BUSY_TILE = 1152, 640
 BUSY_DEPTHS = 2.0
 MOST_TILES_AT_ONCE = 3
+CROWDED_DEPTHS = 5.0  # beyond it even a small tile takes over 1 GB, so one fewer runs at once
 
 
 class _Span(NamedTuple):
@@ -32,7 +33,7 @@ class _Span(NamedTuple):
 
 
 def _depths_per_block(radius: Pixels) -> float:
-    """How many distinct blurs, about a layer apart, a block of 24 pixels holds on average."""
+    """How many distinct blurs, a pixel or more apart, a block of 24 pixels holds on average."""
     rows, columns = (length // 24 for length in radius.shape)
     if not rows * columns:
         return 1.0
@@ -106,10 +107,11 @@ class Model:
                 opaque = channel >= len(picture)
                 result[rows.kept, columns.kept, channel] = 1 if opaque else picture[channel]
 
-        side = BUSY_TILE if _depths_per_block(radius) > BUSY_DEPTHS else TILE
+        depths = _depths_per_block(radius)
+        side = BUSY_TILE if depths > BUSY_DEPTHS else TILE
         tiles = product(*(_spans(length, side, overlap, self._multiple) for length in radius.shape))
         # Much of the graph runs on one thread, so tiles side by side fill the cores better.
-        at_once = MOST_TILES_AT_ONCE if self.device == "cpu" else 1
+        at_once = MOST_TILES_AT_ONCE - (depths > CROWDED_DEPTHS) if self.device == "cpu" else 1
         side_by_side(lambda tile: blur(*tile), tiles, at_once)
         return result
 

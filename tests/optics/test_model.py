@@ -125,3 +125,12 @@ def test_a_custom_aperture_shows_upright_behind_focus():
     top_left = Aperture(image=np.float32([[1, 0], [0, 0]]))
     assert blur(rgba, 14, aperture=top_left)[:49, :49, 0].sum() > 110
     assert blur(rgba, -14, aperture=top_left)[48:, 48:, 0].sum() > 110
+
+
+@pytest.mark.parametrize("radius", [1.6, 2.8, 4.1])
+def test_a_small_blur_has_a_discs_response(radius):
+    """Stripes of this period vanish under a disc, and not under a mix of two discs far apart."""
+    period = radius * 2 * np.pi / 3.832  # the first zero of the Bessel function J1
+    rgba = np.ones((64, 128, 4))
+    rgba[..., :3] = 0.5 + 0.3 * np.sin(np.arange(128) * 2 * np.pi / period)[:, None]
+    assert np.ptp(blur(rgba, radius)[32, 16:-16, 1]) < 0.03

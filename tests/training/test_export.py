@@ -1,4 +1,5 @@
 import json
+import shutil
 from pathlib import Path
 
 import numpy as np
@@ -14,6 +15,7 @@ from defocal_training.recipe import read_recipe
 from defocal_training.task import make_task
 
 STORED = Path(__file__).parents[1] / "stored"
+INACTIVE = "surfaces.unet.encoder.2."  # in the shipped weights; see docs/training.md
 
 
 @torch.no_grad()
@@ -44,13 +46,11 @@ def test_fine_tuning_starts_from_the_shipped_model_and_exports(defocal, many_len
     defocal("export run -o tuned.onnx")
     task, shipped = restored(read_checkpoint(Path("run"))), make_task(read_recipe("default"))
     initialise(shipped.model, "default")
-    # The shipped U-Nets' coarser levels are inactive, so not every tensor moves.
-    for net in ("surfaces", "retouch"):
-        tuned, start = (
-            torch.nn.utils.parameters_to_vector(t.model.get_submodule(net).parameters())
-            for t in (task, shipped)
-        )
-        assert 0 < (tuned - start).abs().max() < 0.01
+    for name, start in shipped.model.state_dict().items():
+        # A bias has no weight decay, so that of a dead level would stay as it is.
+        change = (task.model.state_dict()[name] - start).abs().max()
+        assert change < 0.01, name
+        assert change > 0 or name.startswith(INACTIVE), name
     assert_same(task, Model(Path("tuned.onnx"), "cpu"), read_pairs(many_lenses)[0], stretch=3)
 
 
@@ -73,6 +73,34 @@ def test_a_format_1_checkpoint_still_gives_its_model(defocal, many_lenses):
     task = restored(read_checkpoint(STORED / "checkpoint-1.pt"))
     for path in (Path("again.onnx"), STORED / "model-1.onnx"):
         assert_same(task, Model(path, "cpu"), read_pairs(many_lenses)[0])
+
+
+def test_the_networks_of_a_format_1_layered_checkpoint_compute_what_they_did():
+    model = restored(read_checkpoint(STORED / "layered-1.pt")).model
+    then = {name: torch.from_numpy(x) for name, x in np.load(STORED / "layered-1.npz").items()}
+    with torch.no_grad():
+        inputs = torch.cat([then["surfaces_in"], torch.ones(1, 2, 8, 8)], 1)
+        corrections, hint = model.surfaces.unet.with_features(inputs)
+        retouched = model.retouch.unet(then["retouch_in"], hint)
+    torch.testing.assert_close(corrections[:, :9], then["surfaces_out"])
+    assert not corrections[:, 9:].any()
+    torch.testing.assert_close(retouched, then["retouch_out"])
+
+
+def test_a_format_1_run_goes_on_with_its_own_recipe(defocal, many_lenses):
+    stored = torch.load(STORED / "layered-1.pt")
+    Path("run").mkdir()
+    shutil.copy(STORED / "layered-1.pt", "run/checkpoint.pt")
+    Path("run/recipe.json").write_text(json.dumps(stored["recipe"]))
+    assert "--recipe run" in defocal("train --out run --data", many_lenses, status=1)
+    assert "63 steps" in defocal("train --recipe run --out run --steps 63 --data", many_lenses)
+    weights = read_checkpoint(Path("run")).weights
+    assert weights["retouch.unet.hint.weight"].any()
+    name = "retouch.unet.head.weight"
+    assert 0 < (weights[name] - stored["weights"][name]).abs().max() < 0.01
+    defocal("export run -o again.onnx")
+    task = restored(read_checkpoint(Path("run")))
+    assert_same(task, Model(Path("again.onnx"), "cpu"), read_pairs(many_lenses)[0])
 
 
 def test_evaluation_ranks_the_methods_and_keeps_names_as_text(defocal, many_lenses):

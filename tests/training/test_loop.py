@@ -103,8 +103,8 @@ def test_loading_a_checkpoint_runs_no_code(defocal):
 
 
 def test_a_newer_checkpoint_is_refused_by_name(defocal):
-    torch.save({"format": 2}, "new.pt")
-    assert "format 2" in defocal("export new.pt -o m.onnx", status=1)
+    torch.save({"format": 3}, "new.pt")
+    assert "format 3" in defocal("export new.pt -o m.onnx", status=1)
 
 
 @pytest.mark.parametrize("setting", ["model.luminance_only=true", "model.widths=[4,4,4,4,4]"])

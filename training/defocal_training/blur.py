@@ -21,6 +21,7 @@ PIXELS = BLOCK * BLOCK
 # A layer seen through less of the aperture than this fades out, rather than being extended.
 LEAST_SEEN = 2e-3
 LEAST_TRANSMITTANCE = 1e-7  # keeps its logarithm finite
+TRAINING_CHUNK = 16
 
 
 class Surface(NamedTuple):
@@ -74,24 +75,15 @@ class BandBlur(nn.Module):
         occupied = _take(occupied, self.layers + LAST_LAYER)
         used = torch.nonzero(occupied.amax((1, 2)) + self.always).reshape(-1)
         occupied, layers = _take(occupied, used), _take(self.layers, used)
-        values, visible, slots, occupied = self._sort(surfaces, occupied, layers)
+        values, visible, parts, slots, occupied = self._sort(surfaces, occupied, layers)
         count, rows, columns = occupied.shape
 
         # Which side each layer is on, and the layers of the same side that are in front of it.
         side = (layers > 0).long() if band.inner else layers * 0
         sides = (side == torch.arange(2 if band.inner else 1, device=side.device)[:, None]).float()
-        same = sides.t() @ sides
-        in_front = same * (layers[:, None] > layers)
+        in_front = (sides.t() @ sides) * (layers[:, None] > layers)
 
-        start = to_blocks(behind, band.scale).transpose(0, 1).flatten(1)
-        change = sides @ visible
-        if band.inner:
-            outwards = torch.cat([start[:1] + change[:1], start[1:] - change[1:]])
-            start = torch.cat([outwards[:1], start[1:]])
-        else:
-            outwards = torch.cat([start, start - change])
-        beyond = _take(start, side) - in_front @ visible - visible
-
+        beyond, outwards = self._beyond(behind, visible, parts, layers, sides)
         values, beyond, ranks, places = self._blur(
             values, beyond, slots, occupied, self.kernels(aperture, used)
         )
@@ -114,10 +106,13 @@ class BandBlur(nn.Module):
 
     def _sort(
         self, surfaces: Sequence[Surface], occupied: Tensor, layers: Tensor
-    ) -> tuple[Tensor, Tensor, Tensor, Tensor]:
-        """Share each surface between the two layers around it, at the band's resolution."""
+    ) -> tuple[Tensor, Tensor, Tensor, Tensor, Tensor]:
+        """Share each surface between the two layers around it, at the band's resolution.
+
+        The visible coverage keeps an entry for each full-size block, and `parts` are its slots.
+        """
         scale = self.band.scale
-        count, rows, columns = occupied.shape
+        _, rows, columns = occupied.shape
         entries, slots = _listed(occupied.reshape(-1))
         blocks = _after(0, entries % (rows * columns))
         # Nothing lies at layer 1000, so entry 0 stays empty.
@@ -139,13 +134,40 @@ class BandBlur(nn.Module):
             wanted = wanted[:, None] * channels + torch.arange(channels).to(wanted)[:, None]
             values = _take(values.reshape(-1, PIXELS // scale**2), wanted)
             values = values.reshape(-1, channels, PIXELS)
-        return values, _take(visible, parts).reshape(count, -1), slots, occupied
+        return values, visible, parts, slots, occupied
+
+    def _beyond(
+        self, behind: Tensor, visible: Tensor, parts: Tensor, layers: Tensor, sides: Tensor
+    ) -> tuple[Tensor, Tensor]:
+        """A plane of zeros, then the visible coverage beyond each layer; and beyond each side.
+
+        All are sums of the same planes, so one product makes them in a single pass over memory.
+        """
+        start = to_blocks(behind, self.band.scale).transpose(0, 1).reshape(-1, visible.shape[1])
+        own = torch.arange(start.shape[0], device=start.device)
+        planes = _take(
+            torch.cat([start, visible]), torch.cat([own, parts.flatten() + own.shape[0]])
+        )
+        starts, none = torch.eye(2 if self.band.inner else 1, device=sides.device), sides[:1] * 0
+        if self.band.inner:
+            fronts = torch.cat([starts, torch.cat([sides[:1], none])], 1)
+            outwards = torch.cat([starts, torch.cat([sides[:1], -sides[1:]])], 1)
+        else:
+            fronts = torch.cat([starts, none], 1)
+            outwards = torch.cat([fronts, torch.cat([starts, -sides], 1)])
+        passed = (sides.t() @ sides) * (layers[:, None] >= layers)
+        beyond = sides.t() @ fronts - torch.cat([sides.t() * 0, passed], 1)
+        sums = torch.cat([fronts[:1] * 0, beyond, outwards])
+        sums = sums @ planes.reshape(sums.shape[1], -1)
+        return sums, sums[-2:]
 
     def _blur(
         self, values: Tensor, beyond: Tensor, slots: Tensor, occupied: Tensor, kernels: Tensor
     ) -> tuple[Tensor, Tensor, Tensor, Tensor]:
         """Convolve every block that a layer's light reaches."""
         window, chunk, device = self.band.window, self.band.chunk, values.device
+        if self.training:  # a crop has few blocks to fill a chunk with
+            chunk = min(chunk, TRAINING_CHUNK)
         precision = working_type(device, self.training)
         margin = (window // 2,) * 4
         padded = F.pad(occupied, margin)
@@ -173,18 +195,15 @@ class BandBlur(nn.Module):
             channels = table.shape[1]
             found = _take(F.pad(slots.reshape(occupied.shape), margin).reshape(-1), around)
             found = found.reshape(window, -1, 1, window) * channels
-            return table.reshape(-1, PIXELS), found + torch.arange(channels, device=device)[:, None]
+            found = found + torch.arange(channels, device=device)[:, None]
+            return table.reshape(-1, PIXELS).to(precision), found
 
         def product(table: Tensor, found: Tensor, row: int, matrices: Tensor) -> Tensor:
-            windows = _take(table, found[row]).to(precision)
+            windows = _take(table, found[row])
             return (windows.reshape(-1, chunk * found.shape[2], window * PIXELS) @ matrices).float()
 
-        beyond = beyond.reshape(-1, 1, PIXELS)
-        beyond = torch.cat([beyond[:1] * 0, beyond])
-        tables = (
-            sources(values, slots),
-            sources(beyond, torch.arange(1, beyond.shape[0], device=device)),
-        )
+        every = torch.arange(slots.shape[0], device=device) + beyond.shape[1] // PIXELS
+        tables = sources(values, slots), sources(beyond.reshape(-1, 1, PIXELS), every)
         # A row of each window at a time: whole windows would take gigabytes on a busy frame.
         sums: list[Tensor] = []
         for row in range(window):
@@ -251,9 +270,20 @@ class LayeredBlur(nn.Module):
 
 def _occupied(surfaces: Sequence[Surface], columns: int) -> Tensor:
     """(layers, rows, columns): 1 where a layer has anything in a block."""
-    # Row 0 collects the surfaces that cover nothing; the rest count from the nearest layer.
-    rows = [(position + (LAST_LAYER + 1)) * (values[:, -1:] > 0) for values, position in surfaces]
-    row = torch.cat(rows, 2).detach().long().reshape(-1, 3 * PIXELS)
-    lower = torch.zeros(row.shape[0], 2 * LAST_LAYER + 2, device=row.device).scatter(1, row, 1.0)
-    lower = lower.t()[1:].reshape(2 * LAST_LAYER + 1, -1, columns)
+    # Rows count from the nearest layer. Where nothing is hidden, the front surface stands in.
+    (_, front), (_, back), (values, hidden) = surfaces
+    hidden = front + (hidden - front) * (values[:, -1:] > 0)
+    row = torch.cat([front, back, hidden], 2).detach().flatten(1) + LAST_LAYER
+    # Marking is slow. Most blocks span three rows or fewer, and their two ends stand for all.
+    ends = torch.stack([row.amin(1), row.amax(1)], 1).long()
+    is_deep = ends[:, 1] - ends[:, 0] > 2
+    deep, ranks = _listed(is_deep.float())
+    marks = torch.cat([_marked(_take(row, _after(0, deep)).long()), _marked(ends)])
+    shallow = torch.arange(ends.shape[0], device=row.device) + deep.shape[0] + 1
+    lower = _take(marks, torch.where(is_deep, ranks, shallow)).t()
+    lower = lower.reshape(2 * LAST_LAYER + 1, -1, columns)
     return torch.maximum(lower, torch.cat([lower[:1] * 0, lower[:-1]]))
+
+
+def _marked(rows: Tensor) -> Tensor:
+    return torch.zeros(rows.shape[0], 2 * LAST_LAYER + 1, device=rows.device).scatter(1, rows, 1.0)

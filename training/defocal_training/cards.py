@@ -23,10 +23,10 @@ def as_cards(item: Item, random: np.random.Generator) -> Item:
     blurs = np.exp(random.uniform(math.log(2), math.log(WIDEST), 2))
     # Two blurs composite exactly only if one of them changes nothing.
     near, far, flat_wall = [
-        (-blurs[0], 0.0, random.random() < 0.3),
-        (0.0, blurs[0], random.random() < 0.3),
+        (-blurs[0], 0.0, random.random() < 0.6),
+        (0.0, blurs[0], random.random() < 0.45),
         (*sorted(blurs * random.choice([-1, 1], 2)), True),
-    ][random.choice(3, p=[0.5, 0.25, 0.25])]
+    ][random.choice(3, p=[0.6, 0.2, 0.2])]
     wall = _paint(random).expand_as(texture) if flat_wall else texture
     paint = _paint(random) if random.random() < 0.7 else texture.flip(1, 2)
     coverage, hit = _shapes(texture.shape[1], texture.shape[2], random)
@@ -42,6 +42,7 @@ def as_cards(item: Item, random: np.random.Generator) -> Item:
 
 def _paint(random: np.random.Generator) -> Tensor:
     colour = random.random(3) ** 2 * (random.random(3) > 0.25)
+    colour += random.random() ** 2 * (colour.max() - colour)  # towards grey
     return torch.from_numpy(colour).float()[:, None, None]
 
 
@@ -49,16 +50,18 @@ def _shapes(height: int, width: int, random: np.random.Generator) -> tuple[Tenso
     """Anti-aliased coverage, and the pixels whose centre is covered."""
     y, x = torch.arange(height)[:, None], torch.arange(width)
     clear, hit = torch.ones(height, width), torch.zeros(height, width, dtype=torch.bool)
-    for _ in range(random.integers(2, 10)):
+    # Artists narrow the pixel filter, down to no anti-aliasing at all.
+    softness = PIXEL_FILTER * random.choice([1, random.uniform(0.2, 1), 0.02], p=[0.4, 0.1, 0.5])
+    for _ in range(random.integers(4, 16)):
         angle = random.uniform(0, math.pi) if random.random() < 0.7 else 0.0
         down = y - random.uniform(WIDEST, height - WIDEST)
         across = x - random.uniform(WIDEST, width - WIDEST)
-        sides = math.exp(random.uniform(math.log(0.4), math.log(30))), random.uniform(15, 200)
+        sides = 0.4 * 75 ** (random.random() ** 1.5), random.uniform(15, 200)  # px, half of each
         covered, inside = torch.ones(1), torch.ones(1, dtype=torch.bool)
         for turn, half in enumerate(random.permutation(sides)):
             direction = angle + turn * math.pi / 2
             distance = (down * math.sin(direction) + across * math.cos(direction)).abs()
-            edges = [torch.special.ndtr((e - distance) / PIXEL_FILTER) for e in (half, -half)]
+            edges = [torch.special.ndtr((e - distance) / softness) for e in (half, -half)]
             covered, inside = covered * (edges[0] - edges[1]), inside & (distance < half)
         clear, hit = clear * (1 - covered), hit | inside
     return 1 - clear, hit

@@ -11,10 +11,11 @@ from defocal.atomic import atomic_path
 from defocal.errors import DefocalError
 from defocal.inference import DEFAULT_MODEL
 
+from .migration import migrated_optimiser, migrated_weights
 from .recipe import Recipe, from_table
 
 CHECKPOINT = "checkpoint.pt"
-CHECKPOINT_FORMAT = 1
+CHECKPOINT_FORMAT = 2
 
 
 @dataclass(frozen=True)
@@ -41,6 +42,9 @@ def read_checkpoint(run: Path) -> Checkpoint:
     try:
         stored = torch.load(path, map_location="cpu", weights_only=True)
         version = int(stored.pop("format"))
+        if version == 1:
+            stored["optimiser"] = migrated_optimiser(stored["optimiser"], stored["weights"])
+            stored["weights"] = migrated_weights(stored["weights"])
         if version <= CHECKPOINT_FORMAT:
             return Checkpoint(**stored | {"recipe": from_table(Recipe, stored["recipe"])})
     except Exception as error:  # torch raises many kinds for a damaged file
@@ -68,4 +72,4 @@ def _exported_weights(path: Path) -> dict[str, Tensor]:
     except DecodeError as error:
         raise DefocalError(f"{path} is not a readable ONNX model") from error
     inline = (t for t in stored if t.data_location == onnx.TensorProto.DEFAULT)
-    return {t.name: torch.tensor(onnx.numpy_helper.to_array(t)) for t in inline}
+    return migrated_weights({t.name: torch.tensor(onnx.numpy_helper.to_array(t)) for t in inline})

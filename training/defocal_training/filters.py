@@ -16,19 +16,19 @@ def grey_of(rgb: Tensor) -> Tensor:
 
 
 def widest(x: Tensor, size: int = 3) -> Tensor:
-    return F.max_pool2d(x[None], size, stride=1, padding=size // 2)[0]
+    return F.max_pool2d(x[None], size, stride=1, padding=size // 2).flatten(0, 1)
 
 
 def smoothed(x: Tensor) -> Tensor:
-    return F.avg_pool2d(x[None], 3, stride=1, padding=1, count_include_pad=False)[0]
+    return F.avg_pool2d(x[None], 3, stride=1, padding=1, count_include_pad=False).flatten(0, 1)
 
 
 def reduced(x: Tensor, factor: int = 2) -> Tensor:
-    return F.avg_pool2d(x[None], factor)[0]
+    return F.avg_pool2d(x[None], factor).flatten(0, 1)
 
 
 def enlarged(x: Tensor, factor: float = 2.0) -> Tensor:
-    return F.interpolate(x[None], scale_factor=factor, mode="bilinear")[0]
+    return F.interpolate(x[None], scale_factor=factor, mode="bilinear").flatten(0, 1)
 
 
 def local_level(tone: Tensor) -> Tensor:

@@ -6,7 +6,7 @@ from torch import Tensor, nn
 
 from .blur import LayeredBlur
 from .filters import alpha_of
-from .layers import layer_position
+from .layers import blur_position
 from .retouch import RetouchNet
 from .surfaces import SurfaceNet
 
@@ -18,12 +18,13 @@ class LayeredModel(nn.Module):
         super().__init__()
         self.surfaces = SurfaceNet(widths)
         self.blur = LayeredBlur()
-        self.retouch = RetouchNet(retouch_widths)
+        self.retouch = RetouchNet(retouch_widths, hint_width=widths[0])
 
     def forward(self, colour: Tensor, radius: Tensor, known: Tensor, aperture: Tensor) -> Tensor:
-        position = layer_position(radius)
-        picture = self.blur(self.surfaces(colour, position, known), aperture)
+        position = blur_position(radius)
+        surfaces, hint = self.surfaces(colour, position, known)
+        picture = self.blur(surfaces, aperture)
         blurred = (picture[:-1] + FALLBACK * colour) / (picture[-1:] + FALLBACK)
         # A split pixel can give a surface more alpha than it has coverage.
         blurred = blurred / alpha_of(blurred).clamp(min=1)
-        return self.retouch(blurred, colour, position)
+        return self.retouch(blurred, colour, position, hint)

@@ -9,20 +9,31 @@ from torch import Tensor, nn
 from defocal.aperture import APERTURE_SIZE
 
 BLOCK = 8  # pixels a side, at any scale
-SPACING = 12.0  # neighbouring layers are 1 + radius / SPACING pixels apart
-LAST_LAYER = 37
+SPACING = 12.0  # one step of position is 1 + radius / SPACING pixels
+LAST_POSITION = 37
+# A mix of two blurs misses the one between them by the square of their gap. So layers are half a
+# step apart, for this many steps from position 1: radii of 1 to 63 pixels.
+HALVED_STEPS = 21
+LAST_LAYER = LAST_POSITION + HALVED_STEPS
+
+
+def blur_position(radius: Tensor) -> Tensor:
+    """A signed radius on the scale that the networks see. Wider blurs stop at its end."""
+    position = (SPACING * torch.log(1 + radius.abs() / SPACING)).clamp(max=LAST_POSITION)
+    # Under one pixel a blur acts through its variance, which goes with the radius squared.
+    return position * position.clamp(max=1) * radius.sign()
+
+
+def layer_at(position: Tensor) -> Tensor:
+    """The signed, fractional layer."""
+    halved = position.clamp(-1 - HALVED_STEPS, 1 + HALVED_STEPS) - position.clamp(-1, 1)
+    return position.clamp(-LAST_POSITION, LAST_POSITION) + halved
 
 
 def layer_radius(layer: int) -> float:
     """The signed blur radius of a layer, in pixels."""
-    return math.copysign(SPACING * math.expm1(abs(layer) / SPACING), layer)
-
-
-def layer_position(radius: Tensor) -> Tensor:
-    """The signed, fractional layer of a blur radius. Wider blurs stop at the last layer."""
-    position = (SPACING * torch.log(1 + radius.abs() / SPACING)).clamp(max=LAST_LAYER)
-    # Under one pixel a blur acts through its variance, which goes with the radius squared.
-    return position * position.clamp(max=1) * radius.sign()
+    position = abs(layer) - min(max(abs(layer) - 1, 0) / 2, HALVED_STEPS)
+    return math.copysign(SPACING * math.expm1(position / SPACING), layer)
 
 
 @dataclass(frozen=True)
@@ -32,7 +43,7 @@ class Band:
     inner: int
     outer: int
     scale: int  # full-size pixels a side in one of this band's pixels
-    window: int  # blocks a side that reach one output block: radii to 4 * (window - 1) pixels
+    window: int  # blocks a side that reach one output block: radii to 4 * window - 3.5 pixels
     chunk: int  # output blocks that share one matrix product
 
     @property
@@ -42,12 +53,12 @@ class Band:
 
 
 BANDS = (
-    Band(0, 3, scale=1, window=2, chunk=32),
-    Band(4, 6, scale=1, window=3, chunk=32),
-    Band(7, 10, scale=2, window=3, chunk=32),
-    Band(11, 15, scale=2, window=5, chunk=32),
-    Band(16, 22, scale=4, window=5, chunk=16),
-    Band(23, LAST_LAYER, scale=8, window=9, chunk=8),
+    Band(0, 5, scale=1, window=2, chunk=128),
+    Band(6, 12, scale=1, window=3, chunk=64),
+    Band(13, 20, scale=2, window=3, chunk=32),
+    Band(21, 30, scale=2, window=5, chunk=32),
+    Band(31, 43, scale=4, window=5, chunk=16),
+    Band(44, LAST_LAYER, scale=8, window=9, chunk=8),
 )
 
 

@@ -27,7 +27,7 @@ def with_lights(item: Item, random: np.random.Generator) -> Item:
         night = torch.from_numpy(random.uniform(0.5, 1, (3, 1, 1)) * 10 ** random.uniform(-2.5, -1))
         item["colour"] = torch.ones_like(item["truth"]) * night.float()
         item["truth"] = item["colour"].clone()
-        item["radius"].fill_(random.uniform(4, WIDEST))
+        item["radius"].fill_(random.uniform(4, WIDEST) * random.choice([-0.6, 1], p=[0.3, 0.7]))
     for _ in range(random.integers(1, MOST_LIGHTS + 1)):
         y, x = random.random(2) * (height, width)
         size = math.exp(random.uniform(math.log(0.6), math.log(3)))  # px of the bulb's radius

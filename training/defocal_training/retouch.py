@@ -14,11 +14,12 @@ from .unet import corrector
 
 
 class RetouchNet(nn.Module):
-    def __init__(self, widths: Sequence[int]) -> None:
+    def __init__(self, widths: Sequence[int], hint_width: int) -> None:
         super().__init__()
-        self.unet = corrector(8, 5, widths)
+        self.unet = corrector(8, 5, widths, hint_width)
 
-    def forward(self, blurred: Tensor, sharp: Tensor, position: Tensor) -> Tensor:
+    def forward(self, blurred: Tensor, sharp: Tensor, position: Tensor, hint: Tensor) -> Tensor:
+        """`hint` is the last features of the U-Net before the blur: it knows what was hidden."""
         # No gradient flows back from here: the blur should be right by itself.
         tone, sharp_tone = tone_of(blurred[:3].detach()), tone_of(sharp[:3])
         change = (sharp_tone - tone) / (sharp_tone + tone)
@@ -28,7 +29,8 @@ class RetouchNet(nn.Module):
             torch.tanh(position * 0.5),
             position * 0.1,
         ]
-        tint, crisp, back = self.unet(torch.cat(features)[None])[0].split([3, 1, 1])
+        corrections = self.unet(torch.cat(features)[None], hint).flatten(0, 1)
+        tint, crisp, back = corrections.split([3, 1, 1])
         around = smoothed(tone)
         detail = (tone - around) / (tone + around)
         # Zero in focus, and zero where the blur came out smooth, which a network can only spoil.

@@ -23,7 +23,7 @@ from .filters import (
     tone_of,
     widest,
 )
-from .layers import LAST_LAYER
+from .layers import layer_at
 from .unet import corrector
 
 FILL_LEVELS = 6  # the hidden surface is sought up to 2**6 pixels away
@@ -49,17 +49,22 @@ def _squashed(gap: Tensor) -> Tensor:
 
 def _tamed(gradient: Tensor) -> Tensor:
     """Clip outliers: left alone, some 50 pixels hold most of a crop's gradient, as noise."""
-    limit = 5 * gradient.square().mean((1, 2), keepdim=True).sqrt()
+    limit = 5 * gradient.square().mean((-2, -1), keepdim=True).sqrt()
     return gradient.clamp(-limit, limit)
 
 
 class SurfaceNet(nn.Module):
     def __init__(self, widths: Sequence[int]) -> None:
         super().__init__()
-        self.unet = corrector(12, 9, widths)
+        self.unet = corrector(14, 13, widths)
 
-    def forward(self, colour: Tensor, position: Tensor, known: Tensor) -> list[Surface]:
-        """`colour` is (C, H, W); `position`, in layers, and the 0/1 mask `known` are (1, H, W)."""
+    def forward(
+        self, colour: Tensor, position: Tensor, known: Tensor
+    ) -> tuple[list[Surface], Tensor]:
+        """The surfaces, and the U-Net's last features.
+
+        `colour` is (C, H, W); `blur_position` and the 0/1 mask `known` are (1, H, W).
+        """
         tone = tone_of(colour)
         nearest, farthest = -widest(-position), widest(position)
         spread = farthest - nearest
@@ -92,6 +97,8 @@ class SurfaceNet(nn.Module):
         level = local_level(tone[:3])
         relative = tone[:3] / (tone[:3] + level)
         grey = grey_of(relative)
+        unlike = hidden_tone[:3] / (hidden_tone[:3] + level) - relative
+        red, green, blue = (6 * unlike).split([1, 1, 1])
         features = [
             6 * relative - 3,
             torch.tanh(position * 0.5),
@@ -102,37 +109,46 @@ class SurfaceNet(nn.Module):
             _squashed(nearest - wide_near),
             _squashed(gap),
             (coverage - 0.5) * _squashed(spread) * 4,
-            6 * (hidden_tone[1:2] / (hidden_tone[1:2] + level) - relative[1:2]),
+            green,
+            red,
+            blue,
         ]
-        corrections = self.unet(torch.cat(features)[None])[0]
+        corrections, hint = self.unet.with_features(torch.cat(features)[None])
         if corrections.requires_grad:
             corrections.register_hook(_tamed)
-        more, tint, slide, hidden_more = corrections.split([1, 3, 4, 1])
+        parts = corrections.flatten(0, 1).split([1, 3, 1, 1, 1, 1, 1, 3, 1])
+        more, tint, front_own, front_wide, back_own, back_wide = parts[:6]
+        hidden_more, hidden_tint, hidden_slide = parts[6:]
         # Zero on a flat colour.
         contrast = (16 * (widest(grey) + widest(-grey))).clamp(max=1)
-        contrast = contrast * -widest(-opaque_gate(colour))
+        opaque = -widest(-opaque_gate(colour))
+        hidden_contrast = (contrast + 3 * (red.abs() + green.abs() + blue.abs())).clamp(max=1)
 
         coverage = coverage * 0.98 + 0.01
         odds = coverage * torch.exp((3 * more).clamp(-8, 8))
         coverage = odds / (odds + 1 - coverage)
-        gain = padded_gain(torch.exp((3 * tint * contrast).clamp(-8, 8)), colour)
+        gain = padded_gain(torch.exp((tint * (3 * contrast * opaque)).clamp(-8, 8)), colour)
         near_light = coverage * near_colour * gain
-        front = colour * (near_light / (near_light + (1 - coverage) * far_colour))
+        light = colour * known
+        front = light * (near_light / (near_light + (1 - coverage) * far_colour))
 
-        front_own, front_wide, back_own, back_wide = slide.split(1)
         positions = [
             nearest + front_own * (position - nearest) + front_wide * (wide_near - nearest),
             farthest + back_own * (position - farthest) + back_wide * (wide_far - farthest),
-            hidden_position,
+            hidden_position + hidden_slide * gap.clamp(max=4),
         ]
         needed = (gap - 1).clamp(0, 1) * (-nearest).clamp(0, 1)
         trust = LEAST_HIDDEN + (1 - LEAST_HIDDEN) * torch.sigmoid(3 * hidden_more)
         hidden_coverage = needed * coverage * trust * known
-        hidden = hidden_tone * hidden_tone + colour.clamp(max=0)  # tones drop what is negative
+        fill = hidden_tone * hidden_tone
+        gate = hidden_contrast * opaque * opaque_gate(fill)
+        hidden = fill * padded_gain(torch.exp((hidden_tint * gate).clamp(-4, 4)), colour)
+        # Brighter than all around it, it would draw a light trace where a wire was.
+        hidden = torch.minimum(hidden, torch.maximum(fill, widest(colour)))
+        hidden = hidden + colour.clamp(max=0)  # tones drop what is negative
         values = [
-            torch.cat([front, coverage]) * known,
-            torch.cat([colour - front, 1 - coverage]) * known,
+            torch.cat([front, coverage * known]),
+            torch.cat([light - front, (1 - coverage) * known]),
             torch.cat([hidden * hidden_coverage, hidden_coverage]),
         ]
-        positions = [position.clamp(-LAST_LAYER, LAST_LAYER) for position in positions]
-        return [Surface(*surface) for surface in zip(values, positions, strict=True)]
+        return [Surface(*s) for s in zip(values, map(layer_at, positions), strict=True)], hint

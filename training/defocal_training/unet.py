@@ -41,10 +41,17 @@ class UNet(nn.Module):
     upsampling and concatenated skips. `light` adds the skips instead and decodes with single
     convolutions, at about half the cost. With `patch` above 1 the first convolution strides by that
     many pixels and the last one fills them in again, so that no layer runs at full size.
+    With a `hint_width`, another U-Net's features of that width join the first convolution.
     """
 
     def __init__(
-        self, inputs: int, outputs: int, widths: Sequence[int], light: bool = False, patch: int = 1
+        self,
+        inputs: int,
+        outputs: int,
+        widths: Sequence[int],
+        light: bool = False,
+        patch: int = 1,
+        hint_width: int = 0,
     ) -> None:
         super().__init__()
         self.light, self.patch = light, patch
@@ -60,20 +67,32 @@ class UNet(nn.Module):
             self.bottleneck = nn.Conv2d(widths[-1], widths[-1], 1)
             self.decoder = nn.ModuleList(_convolutions(a + b, b, b) for a, b in rising)
         self.head = nn.Conv2d(widths[0], outputs * patch**2, 1)
+        if hint_width:
+            self.hint = nn.Conv2d(hint_width, widths[0], 1)
 
-    def forward(self, x: Tensor) -> Tensor:
+    def forward(self, x: Tensor, hint: Tensor | None = None) -> Tensor:
+        return self.with_features(x, hint)[0]
+
+    def with_features(self, x: Tensor, hint: Tensor | None = None) -> tuple[Tensor, Tensor]:
+        """The output, and the features that it is read from."""
         # Only the network runs in 16 bits: the optics around it need full precision.
         with mixed_precision(x.device, self.training):
-            x = self.head(self._features(x))
+            features = self._features(x, hint)
+            x = self.head(features)
         x = x.float().contiguous()
-        return _unfolded(x, self.patch) if self.patch > 1 else x
+        return _unfolded(x, self.patch) if self.patch > 1 else x, features
 
-    def _features(self, x: Tensor) -> Tensor:
-        x = x.contiguous(memory_format=torch.channels_last)
-        skips: list[Tensor] = []
-        for encode in self.encoder:
-            x = encode(F.max_pool2d(x, 2) if skips else x)
-            skips.append(x)
+    def _features(self, x: Tensor, hint: Tensor | None) -> Tensor:
+        finest, *coarser = self.encoder.children()
+        first, *rest = finest.children()
+        x = first(x.contiguous(memory_format=torch.channels_last))
+        if hint is not None:
+            x = x + self.hint(hint)
+        for step in rest:
+            x = step(x)
+        skips = [x]
+        for encode in coarser:
+            skips.append(encode(F.max_pool2d(skips[-1], 2)))
         x = skips.pop() if self.light else self.bottleneck(skips.pop())
         for level, decode in enumerate(self.decoder):
             if self.light:
@@ -85,9 +104,9 @@ class UNet(nn.Module):
         return x
 
 
-def corrector(inputs: int, outputs: int, widths: Sequence[int]) -> UNet:
+def corrector(inputs: int, outputs: int, widths: Sequence[int], hint_width: int = 0) -> UNet:
     """A light U-Net whose output starts at zero, so that training begins from the optics alone."""
-    unet = UNet(inputs, outputs, widths, light=True, patch=2)
+    unet = UNet(inputs, outputs, widths, light=True, patch=2, hint_width=hint_width)
     for module in unet.modules():
         if isinstance(module, nn.Conv2d):
             nn.init.kaiming_normal_(module.weight, a=0.5)

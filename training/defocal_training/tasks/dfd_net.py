@@ -1,5 +1,6 @@
 """D. Emerson's DfD-Net, as Chowdhury (2018) uses it: a residual U-Net with 256 classes."""
 
+import functools
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import pairwise
@@ -8,14 +9,14 @@ from typing import Any
 
 import numpy as np
 import torch
+from numpy.typing import NDArray
 from torch import Tensor, nn
 from torch.nn import functional as F
 
 from defocal.depth.gaussian import LABELS, SIGMA_RANGE, label_sigmas
 from defocal.depth.resample import padded
-from defocal.encoding import linear_to_srgb
+from defocal.encoding import linear_to_srgb, to_stored
 from defocal.errors import DefocalError
-from defocal.lens import Pixels
 
 from .. import depth_pairs
 from ..depth_pairs import DISC_PER_SIGMA, Blur, Example
@@ -26,6 +27,9 @@ from ..task import Graph, Item, Task
 from ..unet import check_widths
 
 WINDOW = 192  # pixels a side that are blurred at once, for the crops to come from
+KEPT = 16384  # windows, about 4 GB
+
+Planes = NDArray[np.uint8]
 
 
 @dataclass(frozen=True)
@@ -33,6 +37,9 @@ class Settings:
     widths: tuple[int, ...] = (128, 256, 512)
     blur: Blur = "gaussian"  # a lens's disc is labelled as the Gaussian of the same variance
     sigma: tuple[float, ...] = SIGMA_RANGE
+    # Above 0, the blurred picture enters as its difference from the sharp one, times this. The
+    # first convolution could learn the same, but takes hours to find so faint a signal.
+    difference: float = 0.0
 
     def __post_init__(self) -> None:
         check_widths(self.widths, most=6)
@@ -58,8 +65,9 @@ class Residual(nn.Sequential):
 
 
 class DfdNet(nn.Module):
-    def __init__(self, widths: Sequence[int]) -> None:
+    def __init__(self, widths: Sequence[int], difference: float) -> None:
         super().__init__()
+        self.difference = difference
         self.multiple = 2 ** (len(widths) - 1)
         entries = [
             _convolution(6, widths[0]),
@@ -77,6 +85,9 @@ class DfdNet(nn.Module):
         self.head = nn.Sequential(nn.BatchNorm2d(first), nn.PReLU(), _convolution(first, LABELS))
 
     def logits(self, pictures: Tensor) -> Tensor:
+        if self.difference > 0:
+            sharp, blurred = pictures.split([3, 3], 1)
+            pictures = torch.cat([sharp - 0.5, self.difference * (blurred - sharp)], 1)
         x, skips = pictures.contiguous(memory_format=torch.channels_last), []
         with mixed_precision(x.device, self.training):
             for encode in self.encoder:
@@ -96,7 +107,7 @@ class DfdNetTask(Task):
     def __init__(self, recipe: Recipe) -> None:
         super().__init__(recipe)
         self.settings = from_table(Settings, recipe.model, "model.")
-        self.model = DfdNet(self.settings.widths)
+        self.model = DfdNet(self.settings.widths, self.settings.difference)
 
     def examples(self, folder: Path, split: str) -> list[Example]:
         return depth_pairs.examples(folder, split, [self.settings.blur])
@@ -105,24 +116,20 @@ class DfdNetTask(Task):
         sigma_range = list(self.settings.sigma)
         return {"task": "depth", "multiple": self.model.multiple, "sigma_range": sigma_range}
 
-    def read(self, example: Example) -> Pixels:
-        least, most = self.settings.sigma
-        shot, _ = depth_pairs.training_shot(example, WINDOW, (least, most))
-        sigma = shot.size if shot.lens is None else np.abs(shot.size) / DISC_PER_SIGMA
-        labels = np.rint(np.interp(sigma, (least, most), (LABELS - 1, 0)))
-        pictures = linear_to_srgb(np.dstack([shot.sharp, shot.blurred])).clip(0, 1)
-        return np.moveaxis(np.dstack([pictures, labels.astype(np.float32)]), 2, 0)
+    def read(self, example: Example) -> Planes:
+        return _decoded(example, *self.settings.sigma)
 
-    def pixel_count(self, decoded: Pixels) -> int:
-        return decoded[0].size
+    def pixel_count(self, decoded: Planes) -> int:
+        # One crop for each reading: given many in a row, the network learns depth from colour.
+        return self.recipe.training.crop**2
 
-    def item(self, decoded: Pixels, random: np.random.Generator | None) -> Item:
+    def item(self, decoded: Planes, random: np.random.Generator | None) -> Item:
         side = WINDOW if random is None else min(self.recipe.training.crop, WINDOW)
-        crop = decoded[:, *crop_window(decoded.shape[1:], side, random)]
+        crop = decoded[:, *crop_window(decoded.shape[1:], side, random)].astype(np.float32)
         # Crops are stacked, so a small picture is padded to a whole one.
         crop = padded(crop, 1 if random is None else side)
         stack = torch.from_numpy(padded(crop, self.model.multiple))
-        item = {"pictures": stack[:6], "labels": stack[6]}
+        item = {"pictures": stack[:6] / 255, "labels": stack[6]}
         return item if random is None else reoriented(item, random)
 
     def loss(self, batch: Sequence[Item]) -> Tensor:
@@ -140,6 +147,16 @@ class DfdNetTask(Task):
     def graph(self, size: int) -> Graph:
         axes = {name: {1: "height", 2: "width"} for name in ("pictures", "labels")}
         return Graph(self.model, {"pictures": torch.zeros(6, size, size)}, ["labels"], axes)
+
+
+@functools.lru_cache(KEPT)
+def _decoded(example: Example, least: float, most: float) -> Planes:
+    """Both pictures in sRGB, and the labels."""
+    shot, _ = depth_pairs.training_shot(example, WINDOW, (least, most))
+    sigma = shot.size if shot.lens is None else np.abs(shot.size) / DISC_PER_SIGMA
+    labels = np.rint(np.interp(sigma, (least, most), (LABELS - 1, 0))).astype(np.uint8)
+    pictures = to_stored(linear_to_srgb(np.dstack([shot.sharp, shot.blurred])), np.uint8)
+    return np.moveaxis(np.dstack([pictures, labels]), 2, 0)
 
 
 TASK = DfdNetTask

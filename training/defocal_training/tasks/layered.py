@@ -20,7 +20,7 @@ from ..recipe import Recipe, from_table
 from ..task import Item
 from ..unet import check_widths
 
-CARDS_SHARE, LIGHTS_SHARE = 0.18, 0.25  # of the training crops
+CARDS_SHARE, LIGHTS_SHARE = 0.2, 0.22  # of the training crops
 
 
 @dataclass(frozen=True)

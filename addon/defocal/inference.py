@@ -20,6 +20,7 @@ DEFAULT_MODEL = MODELS / "defocal.onnx"
 # and hair get small tiles; large ones spend less on overlap.
 TILE, BUSY_TILE = 1152, 640
 BUSY_DEPTHS = 2.0
+WIDE_TILE, WIDE_OVERLAP = 1000, 96  # the overlap of a wide blur takes memory too
 MOST_TILES_AT_ONCE = 3
 CROWDED_DEPTHS = 5.0  # beyond it even a small tile takes over 1 GB, so one fewer runs at once
 
@@ -108,7 +109,8 @@ class Model:
                 result[rows.kept, columns.kept, channel] = 1 if opaque else picture[channel]
 
         depths = _depths_per_block(radius)
-        side = BUSY_TILE if depths > BUSY_DEPTHS else TILE
+        side = WIDE_TILE if overlap > WIDE_OVERLAP else TILE
+        side = BUSY_TILE if depths > BUSY_DEPTHS else side
         tiles = product(*(_spans(length, side, overlap, self._multiple) for length in radius.shape))
         # Much of the graph runs on one thread, so tiles side by side fill the cores better.
         at_once = MOST_TILES_AT_ONCE - (depths > CROWDED_DEPTHS) if self.device == "cpu" else 1

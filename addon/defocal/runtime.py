@@ -55,6 +55,7 @@ def _open(path: Path, device: str, threads: int) -> tuple[Any, str]:
     options.intra_op_num_threads = threads
     options.log_severity_level = 4  # failures arrive as exceptions
     options.enable_mem_pattern = False  # tensor sizes depend on the picture
+    options.enable_mem_reuse = False  # or dead buffers are kept for a later tensor of their size
     # Spinning would take the cores from Cycles, and from the threads that read and write files.
     options.add_session_config_entry("session.intra_op.allow_spinning", "0")
     providers: list[Any] | None = ["CPUExecutionProvider"]

@@ -28,7 +28,7 @@ def main() -> None:
         ("speed", flags(thesis=args.thesis)),
         ("quality", flags(cases=args.cases, thesis=args.thesis) + crops),
         ("wide_blur", []),
-        ("node", ["--repeats=3"]),
+        ("node", ["--repeats=2"]),
         ("generator", []),
         ("generator", ["--memory"]),
     ]

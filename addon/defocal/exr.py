@@ -1,6 +1,5 @@
 """OpenEXR files to and from parts, with every channel and attribute."""
 
-import os
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -8,13 +7,14 @@ from typing import Any
 import numpy as np
 import OpenEXR
 
+from .cores import CORES
 from .errors import DefocalError
 from .picture import Part, Window, check_size
 
 _LOSSLESS = {"NO", "RLE", "ZIPS", "ZIP", "PIZ", "ZSTD", "HTJ2K256", "HTJ2K32"}
 
 if not OpenEXR.global_thread_count():
-    OpenEXR.set_global_thread_count(min(os.cpu_count() or 1, 16))
+    OpenEXR.set_global_thread_count(min(CORES, 16))
 
 
 def read(path: Path) -> list[Part]:

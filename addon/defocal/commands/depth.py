@@ -16,7 +16,7 @@ from ..picture import Part
 from ..progress import Progress
 from ..runtime import DEVICES
 from . import lens_flags
-from .silence import libraries_silenced as libraries_silenced
+from .silence import libraries_silenced
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

@@ -1,10 +1,7 @@
 """Run a defocus model on a frame of any size."""
 
 import math
-from collections.abc import Iterator
-from itertools import pairwise, product
 from pathlib import Path
-from typing import NamedTuple
 
 import numpy as np
 
@@ -14,43 +11,12 @@ from .errors import DefocalError
 from .lens import Aperture, Lens, Pixels
 from .model_inputs import model_inputs
 from .runtime import MODELS, Session
+from .tiles import Span, tiling
 
 DEFAULT_MODEL = MODELS / "defocal.onnx"
-# Pixels a side, without overlap. Memory goes with the depths that a tile's blocks hold, so grass
-# and hair get small tiles; large ones spend less on overlap.
-TILE, BUSY_TILE = 1152, 640
-BUSY_DEPTHS = 2.0
-WIDE_TILE, WIDE_OVERLAP = 1000, 96  # the overlap of a wide blur takes memory too
-MOST_TILES_AT_ONCE = 3
-CROWDED_DEPTHS = 5.0  # beyond it even a small tile takes over 1 GB, so one fewer runs at once
-
-
-class _Span(NamedTuple):
-    """One axis of a tile."""
-
-    source: slice  # what the model sees
-    kept: slice  # what it is trusted for
-    within: slice  # the same, counted from the source's start
-
-
-def _depths_per_block(radius: Pixels) -> float:
-    """How many distinct blurs, a pixel or more apart, a block of 24 pixels holds on average."""
-    rows, columns = (length // 24 for length in radius.shape)
-    if not rows * columns:
-        return 1.0
-    samples = radius[: rows * 24 : 4, : columns * 24 : 4].reshape(rows, 6, columns, 6)
-    layers = np.sort(np.rint(12 * np.arcsinh(samples / 16)).swapaxes(1, 2).reshape(-1, 36))
-    return 1 + np.count_nonzero(layers[:, 1:] != layers[:, :-1]) / len(layers)
-
-
-def _spans(length: int, side: int, overlap: int, multiple: int) -> Iterator[_Span]:
-    """Sources start on the model's grid, so that its pyramids agree from tile to tile."""
-    count = math.ceil(length / side)
-    starts = [max(length * i // count - overlap, 0) // multiple * multiple for i in range(1, count)]
-    edges = pairwise([0, *(start + overlap for start in starts), length])
-    for first, (start, stop) in zip([0, *starts], edges, strict=True):
-        last = math.ceil((stop + overlap) / multiple) * multiple
-        yield _Span(slice(first, last), slice(start, stop), slice(start - first, stop - first))
+# Much of the graph runs on one thread, so tiles side by side fill the cores better. The number is
+# fixed so that every machine of a render farm cuts a frame alike.
+CPU_LANES = 2
 
 
 class Model:
@@ -58,8 +24,7 @@ class Model:
 
     def __init__(self, path: Path | None = None, device: str = "auto") -> None:
         path = DEFAULT_MODEL if path is None else Path(path)
-        # Tiles side by side take the other cores.
-        self._session = Session(path, "defocus", device, threads=max(CORES // 2, 1))
+        self._session = Session(path, "defocus", device, threads=max(CORES // CPU_LANES, 1))
         self.device = self._session.device
         contract = self._session.contract
         try:
@@ -99,7 +64,7 @@ class Model:
         overlap = math.ceil(reach) + self._context
         result = np.empty((*radius.shape, 4), np.float32)
 
-        def blur(rows: _Span, columns: _Span) -> None:
+        def blur(rows: Span, columns: Span) -> None:
             source = rows.source, columns.source
             near = depth[source] if "nearness" in self._session.inputs else None
             inputs = model_inputs(rgba[source], near, radius[source], aperture, self._multiple)
@@ -108,13 +73,9 @@ class Model:
                 opaque = channel >= len(picture)
                 result[rows.kept, columns.kept, channel] = 1 if opaque else picture[channel]
 
-        depths = _depths_per_block(radius)
-        side = WIDE_TILE if overlap > WIDE_OVERLAP else TILE
-        side = BUSY_TILE if depths > BUSY_DEPTHS else side
-        tiles = product(*(_spans(length, side, overlap, self._multiple) for length in radius.shape))
-        # Much of the graph runs on one thread, so tiles side by side fill the cores better.
-        at_once = MOST_TILES_AT_ONCE - (depths > CROWDED_DEPTHS) if self.device == "cpu" else 1
-        side_by_side(lambda tile: blur(*tile), tiles, at_once)
+        on_cpu = self.device == "cpu"
+        tiles, at_once = tiling(radius, overlap, self._multiple, CPU_LANES if on_cpu else 1)
+        side_by_side(lambda tile: blur(*tile), tiles, at_once if on_cpu else 1)
         return result
 
     def _check_trained_for(

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from defocal import Lens, inference
+from defocal import Lens, inference, tiles
 from defocal.api import shipped_model
 from defocal.lens import Aperture
 
@@ -99,11 +99,12 @@ def test_a_focus_pull_is_continuous():
     assert np.quantile(change, 0.9999) < 0.05
 
 
-def test_tiles_leave_no_seams(monkeypatch):
-    rgba, radius = cards(200, 400, largest=12)
+@pytest.mark.parametrize("largest", [8, 12])
+def test_tiles_leave_no_seams(monkeypatch, largest):
+    rgba, radius = cards(400, 500, largest)
+    monkeypatch.setattr(inference, "CPU_LANES", 1)
     whole = blur(rgba, radius)
-    monkeypatch.setattr(inference, "TILE", 150)
-    monkeypatch.setattr(inference, "BUSY_TILE", 150)
+    monkeypatch.setattr(tiles, "TILE_BYTES", 1)
     difference = np.abs(blur(rgba, radius) - whole)
     assert difference.mean() < 1e-4
     assert difference.max() < 0.03

@@ -16,6 +16,13 @@ DEVICES = ("auto", "cpu", "cuda", "webgpu")
 METADATA_KEY = "defocal"
 MODEL_FORMAT = 1
 MAX_MODEL_BYTES = 2**30
+# Each has the whole graph checked again, a tenth of the time to open it, and none speeds it up.
+IDLE_OPTIMISERS = [
+    "GatherSliceToSplitFusion",
+    "GemmActivationFusion",
+    "MatmulTransposeFusion",
+    "ReshapeFusion",
+]
 
 
 class Session:
@@ -66,7 +73,9 @@ def _open(path: Path, device: str, threads: int) -> tuple[Any, str]:
         cuda = ("CUDAExecutionProvider", {"cudnn_conv_algo_search": "HEURISTIC", "use_tf32": "0"})
         providers = [cuda, "CPUExecutionProvider"]
     try:
-        session = onnxruntime.InferenceSession(str(path), options, providers, enable_fallback=0)
+        session = onnxruntime.InferenceSession(
+            str(path), options, providers, enable_fallback=0, disabled_optimizers=IDLE_OPTIMISERS
+        )
     except Exception as error:
         if providers == ["CPUExecutionProvider"]:
             raise DefocalError(f"{path} is not a readable ONNX model: {error}") from error

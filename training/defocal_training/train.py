@@ -43,14 +43,17 @@ def described(scores: dict[str, float]) -> str:
 def train(recipe: Recipe, data: Sequence[Path], run: Path, device: str = "auto") -> Outcome:
     """Train into the folder `run`, or go on from the checkpoint that is there."""
     torch.manual_seed(recipe.training.seed)
-    task = make_task(recipe)
+    return train_task(make_task(recipe), data, run, device)
+
+
+def train_task(task: Task, data: Sequence[Path], run: Path, device: str = "auto") -> Outcome:
     examples, held_out = (
         [example for folder in data for example in task.examples(folder, split)]
         for split in ("train", "validation")
     )
     if not examples:
         raise DefocalError(f"there is no training split in {', '.join(map(str, data))}")
-    spread = np.linspace(0, len(held_out), recipe.training.validation_count, endpoint=False)
+    spread = np.linspace(0, len(held_out), task.recipe.training.validation_count, endpoint=False)
     held_out = [held_out[index] for index in np.unique(spread.astype(int))] if held_out else []
     with joined(device) as process:
         return _Run(task, task.contract(examples), run, process).fit(examples, held_out)
@@ -61,6 +64,7 @@ class _Run:
         self.task, self.contract, self.run, self.process = task, contract, run, process
         self.schedule = task.recipe.training
         self.step, self.seconds = 0, 0.0
+        self.uncounted = 0.0  # seconds of the last step's end, with its wait for other processes
         task.model.to(process.device)
         self.optimiser = make_optimiser(task.model, self.schedule)
         if (run / CHECKPOINT).exists():
@@ -130,9 +134,9 @@ class _Run:
         loss.backward()
         gradients = [weight.grad for weight in model.parameters() if weight.grad is not None]
         # Time is averaged too, so that all processes agree on when the budget is spent.
-        shared = torch.stack([loss.detach(), loss.new_tensor(time.perf_counter() - start)])
+        counted = time.perf_counter()
+        shared = torch.stack([loss.detach(), loss.new_tensor(self.uncounted + counted - start)])
         self.process.average([shared, *gradients])
-        stepping = time.perf_counter()
         norm = torch.nn.utils.clip_grad_norm_(model.parameters(), MAX_GRADIENT)
         if not (shared[0] + norm).isfinite():
             kept = "the last good checkpoint is kept" if (self.run / CHECKPOINT).exists() else ""
@@ -145,8 +149,7 @@ class _Run:
         self.optimiser.step()
         self.step += 1
         self.seconds += float(shared[1])
-        if self.process.count == 1:
-            self.seconds += time.perf_counter() - stepping
+        self.uncounted = time.perf_counter() - counted
         return float(shared[0])
 
     def _moved(self, item: Item) -> Item:

@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import tables
 from PIL import Image
 
 from defocal import DepthModel, estimate_depth, estimate_labels, read_frame, write_image
@@ -23,6 +24,7 @@ from defocal_generator.lenses import sky_radius
 
 TEST_VIEWS = [(scene, view) for scene in ("Art", "Books", "Reindeer") for view in (1, 5)]
 MEGAPIXELS = {3: (1500, 2000), 12: (3000, 4000)}
+TIMES = "s", "CPU s"
 
 
 def timed(work: Callable[[], Any]) -> tuple[Any, float, float]:
@@ -41,7 +43,8 @@ def middlebury(folder: Path, model: DepthModel, args: argparse.Namespace) -> lis
         views.append(([srgb_to_linear(to_float(p)) for p in pictures], truth))
     shown = [[linear_to_srgb(pair[1]), to_float(truth)] for pair, truth in views]
 
-    print("| Middlebury | NMAE | NRMSE | SSIM | NMAE by range | NRMSE by range | s | CPU s |")
+    scores = "NMAE", "NRMSE", "SSIM", "NMAE by range", "NRMSE by range"
+    tables.heading("Depth on Middlebury", "method", *scores, *TIMES)
     estimate_labels(*views[0][0], model=model)  # the first run allocates
     for method in args.methods:
         rows = []
@@ -50,18 +53,19 @@ def middlebury(folder: Path, model: DepthModel, args: argparse.Namespace) -> lis
             by_range = score_labels(labels, truth, "range")[:2]
             rows.append([*score_labels(labels, truth), *by_range, *seconds])
             pictures.append(to_float(labels))
-        print(f"| {method} | " + " | ".join(f"{x:.4f}" for x in np.mean(rows, 0)) + " |")
+        tables.row(method, *np.mean(rows, 0), digits=4)
     if args.dfd_net:
+        tables.heading("One view, best of 2", "method", *TIMES)
         runs = {"net": model, "DfD-Net": DepthModel(args.dfd_net)}
         for name, each in runs.items():
             run = partial(estimate_labels, *views[0][0], model=each)
-            wall, cpu = min(timed(run)[1:] for _ in range(2))
-            print(f"{name} on one view, best of 2: {wall:.2f} s, {cpu:.2f} CPU s")
+            tables.row(name, *min(timed(run)[1:] for _ in range(2)))
     return shown[::2]
 
 
 def true_lens(folder: Path, model: DepthModel, args: argparse.Namespace) -> list[list[Any]]:
-    print("| case | method | median error, px | of size alone | wrong side | s | CPU s |")
+    scores = "median error, px", "of size alone", "wrong side"
+    tables.heading("Depth through a true lens", "case", "method", *scores, *TIMES)
     rows: dict[str, list[Any]] = {method: [] for method in args.methods}
     shown = []
     for pair in (pair for pair in read_pairs(folder) if pair.split == "test"):
@@ -77,14 +81,10 @@ def true_lens(folder: Path, model: DepthModel, args: argparse.Namespace) -> list
             errors = found.radius - truth, np.abs(found.radius) - np.abs(truth)
             wrong_side = np.mean((found.radius * truth < 0) & (np.abs(truth) > 1))
             rows[method].append([*(np.median(np.abs(e)) for e in errors), wrong_side, *seconds])
-            print(
-                f"| {pair.name} | {method} | "
-                + " | ".join(f"{x:.2f}" for x in rows[method][-1])
-                + " |"
-            )
+            tables.row(pair.name, method, *map(float, rows[method][-1]))
             shown[-1].append(coloured(found.radius))
     for method, found in rows.items():
-        print(f"| mean | {method} | " + " | ".join(f"{x:.2f}" for x in np.mean(found, 0)) + " |")
+        tables.row("mean", method, *np.mean(found, 0))
     return shown
 
 
@@ -108,7 +108,7 @@ def large(folder: Path, megapixels: int) -> None:
     after = resource.getrusage(resource.RUSAGE_CHILDREN)
     cpu = after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime
     peak = after.ru_maxrss * 1024 / 1e9  # Linux counts KiB
-    print(f"{megapixels} megapixels: {wall:.1f} s, {cpu:.1f} CPU s, {peak:.2f} GB at most")
+    tables.row(megapixels, wall, cpu, peak)
 
 
 def coloured(radius: Any) -> Any:
@@ -143,8 +143,10 @@ def main() -> None:
             rows = part(folder, model, args)
             if args.pictures:
                 save_sheet(args.pictures / f"depth-{name}.jpg", rows)
-    for megapixels in MEGAPIXELS if args.large else ():
-        large(args.large, megapixels)
+    if args.large:
+        tables.heading("`defocal depth` on large pictures", "megapixels", *TIMES, "peak GB")
+        for megapixels in MEGAPIXELS:
+            large(args.large, megapixels)
 
 
 if __name__ == "__main__":

@@ -7,10 +7,11 @@ from typing import Any
 
 import numpy as np
 import torch
+from tables import heading, row
 
 from defocal import DepthModel, estimate_depth, estimate_labels
 from defocal.depth import score_labels
-from defocal.depth.gaussian import LABELS, SIGMA_RANGE
+from defocal.depth.gaussian import SIGMA_RANGE, labels_of
 from defocal_training import depth_pairs
 from defocal_training.checkpoint import read_checkpoint
 from defocal_training.depth_pairs import DISC_PER_SIGMA, Shot
@@ -32,14 +33,6 @@ MODELS = {
 }
 GENERATED_TESTS, FROM_EACH = 8, 6  # scenes in all, and at most from one dataset
 CROP = np.s_[85:285, 130:330]  # of one view, for the experiments that repeat graph cuts
-
-
-def row(*cells: Any) -> None:
-    print("| " + " | ".join(map(str, cells)) + " |", flush=True)
-
-
-def labels_of(sigma: Any) -> Any:
-    return np.rint(np.interp(sigma, SIGMA_RANGE, (LABELS - 1, 0)))
 
 
 def mean_scores(scores: Sequence[Any]) -> str:
@@ -97,7 +90,7 @@ def main() -> None:
         pairs += [p for p in depth_pairs.sources(folder, "test") if p.name[-2:] == "-0"][:FROM_EACH]
     virtual, virtual_lens = test_shots(pairs[:GENERATED_TESTS])
     photos, photos_lens = test_shots(depth_pairs.sources(args.middlebury, "test"))
-    print(f"{len(virtual)} generated and {len(photos)} Middlebury test views")
+    views = f"on {len(virtual)} generated and {len(photos)} Middlebury test views"
     heads = "generated, Gaussian", "Middlebury, Gaussian", "generated, lens", "Middlebury, lens"
 
     def all_four(**options: Any) -> list[str]:
@@ -109,7 +102,7 @@ def main() -> None:
         ]
 
     if "transfer" in args.parts:
-        row("model", "trained on", *heads)
+        heading(f"Transfer, {views}", "model", "trained on", *heads)
         data = {"generated": args.generated, "Middlebury": [args.middlebury]}
         data["both"] = [*args.generated, args.middlebury]
         for name, (recipe, changes, sources) in MODELS.items():
@@ -128,18 +121,21 @@ def main() -> None:
         row("each view's median label", "", *map(guessed_scores, (virtual, photos)))
 
     if "shipped" in args.parts:
-        row("method", *heads, "Middlebury, lens taken for Gaussian")
+        heading(
+            f"The shipped model, {views}", "method", *heads, "Middlebury, lens taken for Gaussian"
+        )
         row("net", *all_four(), label_scores(photos_lens))
 
     crop, crop_lens = [photos[0].cut(CROP)], [photos_lens[0].cut(CROP)]
     if "sigma" in args.parts:
-        row("assumed MAX", "Gaussian", "lens")
+        heading("Graph cuts with a wrong sigma", "assumed MAX", "Gaussian", "lens")
         for most in (2.0, 2.5, 2.8, 2.88, 3.0, 3.3, 4.0):
             options: dict[str, Any] = {"sigma_range": (SIGMA_RANGE[0], most), "method": "graphcut"}
             row(most, label_scores(crop, **options), label_scores(crop_lens, **options))
 
     if "robustness" in args.parts:
-        row("stops", "noise", "net, Middlebury", "graph cuts, crop", "net, generated lens")
+        columns = "net, Middlebury", "graph cuts, crop", "net, generated lens"
+        heading("Exposure and noise", "stops", "noise", *columns)
         for stops, noise in ((0, 0), (-1, 0), (0.5, 0), (0, 1), (0, 3)):
             random = np.random.default_rng(0)
             gaussian, part, lens = (

@@ -12,7 +12,6 @@ would dim the bokeh. Everything runs in this process, so starting Blender is not
 import argparse
 import json
 import os
-import sys
 import tempfile
 import time
 from dataclasses import replace
@@ -20,6 +19,7 @@ from pathlib import Path
 
 import bpy
 import numpy as np
+import tables
 
 from defocal import dataset
 from defocal.encoding import linear_to_srgb
@@ -172,14 +172,12 @@ def main() -> None:
     parser.add_argument("--noise", action="store_true")
     parser.add_argument("--memory", type=int, nargs="?", const=1000, metavar="PAIRS")
     args = parser.parse_args()
-    report = os.fdopen(os.dup(1), "w")
-    os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # Blender's own chatter
-    with tempfile.TemporaryDirectory() as folder, report:
+    with tempfile.TemporaryDirectory() as folder:
         results = (memory if args.memory else family_noise if args.noise else rates)(
             Path(folder), args
         )
         setup = {"blender": bpy.app.version_string, **vars(args)}
-        print(json.dumps(results | {"setup": setup}, indent=1), file=report)
+        tables.text(json.dumps(results | {"setup": setup}, indent=1))
 
 
 if __name__ == "__main__":

@@ -6,7 +6,7 @@ U-Net before the blur, and once with zeros in its place.
 
 import argparse
 import json
-from contextlib import closing
+import tempfile
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -22,12 +22,11 @@ from defocal.lens import Pixels, inverse_depth
 from defocal_training.checkpoint import initialise
 from defocal_training.filters import widest
 from defocal_training.layers import blur_position
-from defocal_training.loader import batches
-from defocal_training.optimiser import make_optimiser, rate_factor
 from defocal_training.pairs import DecodedPair, crop_window, decode_pair, reoriented
 from defocal_training.recipe import Recipe, read_recipe
 from defocal_training.task import Item
 from defocal_training.tasks.layered import LayeredTask
+from defocal_training.train import train_task
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,7 +54,7 @@ def clues_of(pair: DecodedPair, mist: Pixels, mist_range: float) -> Tensor:
 class MistTask(LayeredTask):
     def __init__(self, recipe: Recipe, strength: float) -> None:
         super().__init__(recipe)
-        initialise(self.model, recipe.training.init)
+        initialise(self.model, "default")
         self.strength, self.clues, unet = strength, torch.zeros(0), self.model.surfaces.unet
         unet.hint = nn.Conv2d(2, unet.head.in_channels, 4, stride=2, padding=1, bias=False)
         nn.init.zeros_(unet.hint.weight)
@@ -79,37 +78,20 @@ class MistTask(LayeredTask):
         return super().shown(item)
 
 
-def tuned_psnr(task: MistTask, data: list[Path]) -> float:
-    training, validation, test = (
-        [pair for folder in data for pair in task.examples(folder, split)]
-        for split in ("train", "validation", "test")
-    )
-    schedule = task.recipe.training
-    optimiser = make_optimiser(task.model, schedule)
-    with closing(batches(task, training, 0, 0)) as stream:
-        for step in range(schedule.steps):
-            optimiser.zero_grad()
-            task.loss(next(stream)).backward()
-            rate = schedule.learning_rate * rate_factor(step / schedule.steps)
-            optimiser.param_groups[0]["lr"] = rate
-            optimiser.step()
-    task.model.eval()
-    with torch.no_grad():
-        scores = [task.validate(task.item(task.read(pair), None))[0] for pair in validation + test]
-    return float(np.mean([score["psnr"] for score in scores]))
-
-
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path, nargs="+", metavar="DIR")
-    parser.add_argument("--steps", type=int, default=700)
+    parser.add_argument("--steps", type=int, default=400)
     args = parser.parse_args()
     torch.set_flush_denormal(True)
-    recipe = read_recipe("finetune", [f"training.steps={args.steps}"])
-    tables.heading(f"After {args.steps} steps, on the held-out pairs", "depth", "PSNR, dB")
+    changes = f"steps={args.steps}", "init=''", "validation_count=1000", "validate_every=1e9"
+    recipe = read_recipe("finetune", [f"training.{change}" for change in changes])
+    tables.heading(f"After {args.steps} steps, on the validation pairs", "depth", "PSNR, dB")
     # The new input is amplified, so that its weights catch up with the trained ones.
     for name, strength in (("Z and Mist", 4.0), ("Z", 0.0)):
-        tables.row(name, tuned_psnr(MistTask(recipe, strength), args.data))
+        with tempfile.TemporaryDirectory() as run:
+            outcome = train_task(MistTask(recipe, strength), args.data, Path(run))
+        tables.row(name, outcome.scores["psnr"])
 
 
 if __name__ == "__main__":

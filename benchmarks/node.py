@@ -10,7 +10,6 @@ full       from that edit until the full-size picture is, the pause before it in
 
 import argparse
 import contextlib
-import os
 import statistics
 import sys
 import time
@@ -18,6 +17,7 @@ from collections.abc import Callable, Iterator
 
 import bpy
 import numpy as np
+import tables
 
 from defocal import blender
 from defocal.blender import events, graph, status
@@ -121,19 +121,15 @@ def main() -> None:
     parser.add_argument("--cpu-time", action="store_true", help="of this process, not the wall's")
     args = parser.parse_args()
 
-    report = os.fdopen(os.dup(1), "w", buffering=1)
-    os.dup2(os.open(os.devnull, os.O_WRONLY), 1)  # Blender logs every render there
     blender.register()
     columns = ("node", "model", "overhead", "upstream", "preview", "full")
-    print(f"Blender {bpy.app.version_string}, seconds, median of {args.repeats}\n", file=report)
-    print("| size | largest radius |", " | ".join(columns), "|", file=report)
-    print("| --- " * (len(columns) + 2) + "|", file=report)
+    title = f"The node on Blender {bpy.app.version_string}, in seconds, median of {args.repeats}"
+    tables.heading(title, "size", "largest radius", *columns)
     for size in args.sizes:
         width, height = map(int, size.split("x"))
         build_scene(width, height, args.radius / 1920)
         figures = measure(time.process_time if args.cpu_time else time.perf_counter, args.repeats)
-        cells = " | ".join(f"{figures[name]:.3f}" for name in columns)
-        print(f"| {size} | {figures['radius']:.0f} px | {cells} |", file=report)
+        tables.row(size, f"{figures['radius']:.0f} px", *(figures[name] for name in columns))
 
 
 if __name__ == "__main__":

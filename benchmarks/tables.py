@@ -6,8 +6,12 @@ _report = os.fdopen(os.dup(1), "w", buffering=1)
 os.dup2(os.open(os.devnull, os.O_WRONLY), 1)
 
 
+def text(words: str) -> None:
+    print(f"\n{words}\n", file=_report)
+
+
 def heading(title: str, *columns: str) -> None:
-    print(f"\n{title}\n", file=_report)
+    text(title)
     row(*columns)
     row(*["---"] * len(columns))
 

@@ -23,6 +23,13 @@ def label_sigmas(sigma_range: tuple[float, float] = SIGMA_RANGE) -> NDArray[np.f
     return np.linspace(most, least, LABELS)
 
 
+def labels_of(
+    sigma: NDArray[Any], sigma_range: tuple[float, float] = SIGMA_RANGE
+) -> NDArray[np.uint8]:
+    """The nearest label to each sigma."""
+    return np.rint(np.interp(sigma, sigma_range, (LABELS - 1, 0))).astype(np.uint8)
+
+
 def gaussian_weights(sigma: float | NDArray[Any]) -> Pixels:
     """A sampled Gaussian, normalised, from its centre out to four of the largest sigma."""
     sigmas = np.maximum(sigma, 1e-3).astype(np.float32)

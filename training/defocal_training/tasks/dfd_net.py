@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from defocal.depth.gaussian import LABELS, SIGMA_RANGE, label_sigmas
+from defocal.depth.gaussian import LABELS, SIGMA_RANGE, label_sigmas, labels_of
 from defocal.depth.resample import padded
 from defocal.encoding import linear_to_srgb, to_stored
 from defocal.errors import DefocalError
@@ -154,9 +154,8 @@ def _decoded(example: Example, least: float, most: float) -> Planes:
     """Both pictures in sRGB, and the labels."""
     shot, _ = depth_pairs.training_shot(example, WINDOW, (least, most))
     sigma = shot.size if shot.lens is None else np.abs(shot.size) / DISC_PER_SIGMA
-    labels = np.rint(np.interp(sigma, (least, most), (LABELS - 1, 0))).astype(np.uint8)
     pictures = to_stored(linear_to_srgb(np.dstack([shot.sharp, shot.blurred])), np.uint8)
-    return np.moveaxis(np.dstack([pictures, labels]), 2, 0)
+    return np.moveaxis(np.dstack([pictures, labels_of(sigma, (least, most))]), 2, 0)
 
 
 TASK = DfdNetTask

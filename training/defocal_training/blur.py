@@ -14,13 +14,12 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
+from .composite import Blurred, composited
 from .layers import BANDS, BLOCK, LAST_LAYER, Band, Kernels, to_blocks
 from .precision import working_type
+from .sparse import after, listed, take
 
 PIXELS = BLOCK * BLOCK
-# A layer seen through less of the aperture than this fades out, rather than being extended.
-LEAST_SEEN = 2e-3
-LEAST_TRANSMITTANCE = 1e-7  # keeps its logarithm finite
 TRAINING_CHUNK = 16
 
 
@@ -29,16 +28,6 @@ class Surface(NamedTuple):
 
     values: Tensor  # (C + 1, H, W): colour times coverage, then coverage
     position: Tensor  # (1, H, W), in layers
-
-
-def _listed(flags: Tensor) -> tuple[Tensor, Tensor]:
-    """The indices of the ones in a flat mask, and for each element its rank among them, or 0."""
-    whole = flags.long()
-    return torch.nonzero(flags).reshape(-1), torch.cumsum(whole, 0) * whole
-
-
-def _take(table: Tensor, indices: Tensor) -> Tensor:
-    return table.index_select(0, indices.reshape(-1))
 
 
 class BandBlur(nn.Module):
@@ -72,26 +61,20 @@ class BandBlur(nn.Module):
         the visible coverage beyond the band's inner boundary; around focus, beyond its front.
         """
         band = self.band
-        occupied = _take(occupied, self.layers + LAST_LAYER)
+        occupied = take(occupied, self.layers + LAST_LAYER)
         used = torch.nonzero(occupied.amax((1, 2)) + self.always).reshape(-1)
-        occupied, layers = _take(occupied, used), _take(self.layers, used)
+        occupied, layers = take(occupied, used), take(self.layers, used)
         values, visible, parts, slots, occupied = self._sort(surfaces, occupied, layers)
-        count, rows, columns = occupied.shape
+        _, rows, columns = occupied.shape
 
         # Which side each layer is on, and the layers of the same side that are in front of it.
         side = (layers > 0).long() if band.inner else layers * 0
         sides = (side == torch.arange(2 if band.inner else 1, device=side.device)[:, None]).float()
         in_front = (sides.t() @ sides) * (layers[:, None] > layers)
 
-        beyond, outwards = self._beyond(behind, visible, parts, layers, sides)
-        values, beyond, ranks, places = self._blur(
-            values, beyond, slots, occupied, self.kernels(aperture, used)
-        )
-        scaling = 1 / (values[:, -1:] + F.relu(beyond)).clamp(min=LEAST_SEEN)
-        density = torch.log((1 - values[:, -1:] * scaling).clamp(min=LEAST_TRANSMITTANCE))
-        passed = (in_front @ _take(density, ranks).reshape(count, -1)).reshape(-1, 1, PIXELS)
-        light = values * (torch.exp(_take(passed, places)) * scaling)
-        light = sides @ _take(light, ranks).reshape(count, -1)
+        beyond, outwards = self._beyond(behind, visible, parts, sides, in_front)
+        blurred = self._blur(values, beyond, slots, occupied, self.kernels(aperture, used))
+        light = composited(blurred, side, sides, in_front)
 
         # An even window centres its output block on a corner of the input's blocks.
         extra, channels = 1 - band.window % 2, values.shape[1]
@@ -113,12 +96,12 @@ class BandBlur(nn.Module):
         """
         scale = self.band.scale
         _, rows, columns = occupied.shape
-        entries, slots = _listed(occupied.reshape(-1))
-        blocks = _after(0, entries % (rows * columns))
+        entries, slots = listed(occupied.reshape(-1))
+        blocks = after(0, entries % (rows * columns))
         # Nothing lies at layer 1000, so entry 0 stays empty.
-        layer = _after(1000, _take(layers, entries // (rows * columns))).float().reshape(-1, 1, 1)
+        layer = after(1000, take(layers, entries // (rows * columns))).float().reshape(-1, 1, 1)
         front, back, hidden = (
-            _take(values, blocks) * F.relu(1 - (_take(position, blocks) - layer).abs())
+            take(values, blocks) * F.relu(1 - (take(position, blocks) - layer).abs())
             for values, position in surfaces
         )
         seen = front + back
@@ -128,16 +111,16 @@ class BandBlur(nn.Module):
             parts = slots.reshape(-1, scale, columns // scale, scale).transpose(1, 2)
             parts = parts.reshape(-1, scale * scale)
             occupied = F.max_pool2d(occupied[None], scale)[0]
-            entries, slots = _listed(occupied.reshape(-1))
-            wanted = torch.cat([parts[:1] * 0, _take(parts, entries)])
+            entries, slots = listed(occupied.reshape(-1))
+            wanted = torch.cat([parts[:1] * 0, take(parts, entries)])
             channels = values.shape[1]
             wanted = wanted[:, None] * channels + torch.arange(channels).to(wanted)[:, None]
-            values = _take(values.reshape(-1, PIXELS // scale**2), wanted)
+            values = take(values.reshape(-1, PIXELS // scale**2), wanted)
             values = values.reshape(-1, channels, PIXELS)
         return values, visible, parts, slots, occupied
 
     def _beyond(
-        self, behind: Tensor, visible: Tensor, parts: Tensor, layers: Tensor, sides: Tensor
+        self, behind: Tensor, visible: Tensor, parts: Tensor, sides: Tensor, in_front: Tensor
     ) -> tuple[Tensor, Tensor]:
         """A plane of zeros, then the visible coverage beyond each layer; and beyond each side.
 
@@ -145,9 +128,7 @@ class BandBlur(nn.Module):
         """
         start = to_blocks(behind, self.band.scale).transpose(0, 1).reshape(-1, visible.shape[1])
         own = torch.arange(start.shape[0], device=start.device)
-        planes = _take(
-            torch.cat([start, visible]), torch.cat([own, parts.flatten() + own.shape[0]])
-        )
+        planes = take(torch.cat([start, visible]), torch.cat([own, parts.flatten() + own.shape[0]]))
         starts, none = torch.eye(2 if self.band.inner else 1, device=sides.device), sides[:1] * 0
         if self.band.inner:
             fronts = torch.cat([starts, torch.cat([sides[:1], none])], 1)
@@ -155,7 +136,7 @@ class BandBlur(nn.Module):
         else:
             fronts = torch.cat([starts, none], 1)
             outwards = torch.cat([fronts, torch.cat([starts, -sides], 1)])
-        passed = (sides.t() @ sides) * (layers[:, None] >= layers)
+        passed = in_front + torch.eye(in_front.shape[0], device=sides.device)
         beyond = sides.t() @ fronts - torch.cat([sides.t() * 0, passed], 1)
         sums = torch.cat([fronts[:1] * 0, beyond, outwards])
         sums = sums @ planes.reshape(sums.shape[1], -1)
@@ -163,7 +144,7 @@ class BandBlur(nn.Module):
 
     def _blur(
         self, values: Tensor, beyond: Tensor, slots: Tensor, occupied: Tensor, kernels: Tensor
-    ) -> tuple[Tensor, Tensor, Tensor, Tensor]:
+    ) -> Blurred:
         """Convolve every block that a layer's light reaches."""
         window, chunk, device = self.band.window, self.band.chunk, values.device
         if self.training:  # a crop has few blocks to fill a chunk with
@@ -175,11 +156,10 @@ class BandBlur(nn.Module):
         reached = F.max_pool2d(padded[None], window, stride=1).reshape(count, -1)
         columns, area = width - (window - 1), reached.shape[1]
         # Spare entries fill each layer's list to whole chunks, so that one batched product serves
-        # all layers. There is always one, and the first is what unreached blocks point to.
+        # all layers. There is always one.
         spare = chunk - reached.sum(1, keepdim=True).long() % chunk
         flags = torch.cat([(torch.arange(chunk, device=device) < spare).float(), reached], 1)
-        entries, ranks = _listed(flags.reshape(-1))
-        ranks = (ranks.reshape(count, -1)[:, chunk:] - 1) * reached.long()
+        entries = torch.nonzero(flags.reshape(-1)).reshape(-1)
         layer, place = entries // (area + chunk), entries % (area + chunk) - chunk
         real = (place >= 0).long()
         place = place * real
@@ -189,36 +169,34 @@ class BandBlur(nn.Module):
         around = (corner + (steps[:, None] * width + steps)[..., None]) * real
         around = around.transpose(1, 2)  # (window rows, entries, window columns)
         kernels = kernels.to(precision).reshape(count, window, window * PIXELS, PIXELS)
-        chunk_layers = layer.reshape(-1, chunk)[:, 0]
+        chunk_layers = layer[::chunk]
 
-        def sources(table: Tensor, slots: Tensor) -> tuple[Tensor, Tensor]:
+        def sources(table: Tensor, slots: Tensor) -> tuple[Tensor, Tensor, int]:
             channels = table.shape[1]
-            found = _take(F.pad(slots.reshape(occupied.shape), margin).reshape(-1), around)
+            found = take(F.pad(slots.reshape(occupied.shape), margin).reshape(-1), around)
             found = found.reshape(window, -1, 1, window) * channels
             found = found + torch.arange(channels, device=device)[:, None]
-            return table.reshape(-1, PIXELS).to(precision), found
+            return table.reshape(-1, PIXELS).to(precision), found.reshape(window, -1), channels
 
-        def product(table: Tensor, found: Tensor, row: int, matrices: Tensor) -> Tensor:
-            windows = _take(table, found[row])
-            return (windows.reshape(-1, chunk * found.shape[2], window * PIXELS) @ matrices).float()
+        def product(
+            table: Tensor, found: Tensor, channels: int, row: int, matrices: Tensor
+        ) -> Tensor:
+            windows = take(table, found[row])
+            return (windows.reshape(-1, chunk * channels, window * PIXELS) @ matrices).float()
 
         every = torch.arange(slots.shape[0], device=device) + beyond.shape[1] // PIXELS
         tables = sources(values, slots), sources(beyond.reshape(-1, 1, PIXELS), every)
         # A row of each window at a time: whole windows would take gigabytes on a busy frame.
         sums: list[Tensor] = []
         for row in range(window):
-            matrices = _take(kernels[:, row], chunk_layers)
+            matrices = take(kernels[:, row], chunk_layers)
             terms = [product(*table, row, matrices) for table in tables]
             sums = [a + b for a, b in zip(sums, terms, strict=True)] if sums else terms
-        blurred, beyond = (
+        values, beyond = (
             sums[0].reshape(-1, values.shape[1], PIXELS),
             sums[1].reshape(-1, 1, PIXELS),
         )
-        return blurred, beyond, ranks, layer * area + place
-
-
-def _after(first: int, indices: Tensor) -> Tensor:
-    return torch.cat([torch.tensor([first], device=indices.device), indices])
+        return Blurred(values, beyond, layer, place, real, reached)
 
 
 def _over(front: Tensor, back: Tensor) -> Tensor:
@@ -277,10 +255,10 @@ def _occupied(surfaces: Sequence[Surface], columns: int) -> Tensor:
     # Marking is slow. Most blocks span three rows or fewer, and their two ends stand for all.
     ends = torch.stack([row.amin(1), row.amax(1)], 1).long()
     is_deep = ends[:, 1] - ends[:, 0] > 2
-    deep, ranks = _listed(is_deep.float())
-    marks = torch.cat([_marked(_take(row, _after(0, deep)).long()), _marked(ends)])
+    deep, ranks = listed(is_deep.float())
+    marks = torch.cat([_marked(take(row, after(0, deep)).long()), _marked(ends)])
     shallow = torch.arange(ends.shape[0], device=row.device) + deep.shape[0] + 1
-    lower = _take(marks, torch.where(is_deep, ranks, shallow)).t()
+    lower = take(marks, torch.where(is_deep, ranks, shallow)).t()
     lower = lower.reshape(2 * LAST_LAYER + 1, -1, columns)
     return torch.maximum(lower, torch.cat([lower[:1] * 0, lower[:-1]]))
 

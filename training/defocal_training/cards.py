@@ -26,7 +26,7 @@ def as_cards(item: Item, random: np.random.Generator) -> Item:
         (-blurs[0], 0.0, random.random() < 0.6),
         (0.0, blurs[0], random.random() < 0.45),
         (*sorted(blurs * random.choice([-1, 1], 2)), True),
-    ][random.choice(3, p=[0.6, 0.2, 0.2])]
+    ][random.choice(3, p=[0.45, 0.4, 0.15])]
     wall = _paint(random).expand_as(texture) if flat_wall else texture
     paint = _paint(random) if random.random() < 0.7 else texture.flip(1, 2)
     coverage, hit = _shapes(texture.shape[1], texture.shape[2], random)
@@ -41,8 +41,9 @@ def as_cards(item: Item, random: np.random.Generator) -> Item:
 
 
 def _paint(random: np.random.Generator) -> Tensor:
-    colour = random.random(3) ** 2 * (random.random(3) > 0.25)
-    colour += random.random() ** 2 * (colour.max() - colour)  # towards grey
+    colour = random.random(3) ** 2 * (random.random(3) > 0.35)
+    if random.random() < 0.6:  # the rest keep channels that are exactly 0, as emission often has
+        colour += random.random() ** 2 * (colour.max() - colour)  # towards grey
     return torch.from_numpy(colour).float()[:, None, None]
 
 
@@ -51,7 +52,7 @@ def _shapes(height: int, width: int, random: np.random.Generator) -> tuple[Tenso
     y, x = torch.arange(height)[:, None], torch.arange(width)
     clear, hit = torch.ones(height, width), torch.zeros(height, width, dtype=torch.bool)
     # Artists narrow the pixel filter, down to no anti-aliasing at all.
-    softness = PIXEL_FILTER * random.choice([1, random.uniform(0.2, 1), 0.02], p=[0.4, 0.1, 0.5])
+    softness = PIXEL_FILTER * random.choice([1, random.uniform(0.2, 1), 0.02], p=[0.3, 0.35, 0.35])
     for _ in range(random.integers(4, 16)):
         angle = random.uniform(0, math.pi) if random.random() < 0.7 else 0.0
         down = y - random.uniform(WIDEST, height - WIDEST)

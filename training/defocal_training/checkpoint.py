@@ -15,7 +15,7 @@ from .migration import migrated_optimiser, migrated_weights
 from .recipe import Recipe, from_table
 
 CHECKPOINT = "checkpoint.pt"
-CHECKPOINT_FORMAT = 2
+CHECKPOINT_FORMAT = 3
 
 
 @dataclass(frozen=True)
@@ -42,7 +42,7 @@ def read_checkpoint(run: Path) -> Checkpoint:
     try:
         stored = torch.load(path, map_location="cpu", weights_only=True)
         version = int(stored.pop("format"))
-        if version == 1:
+        if version < CHECKPOINT_FORMAT:
             stored["optimiser"] = migrated_optimiser(stored["optimiser"], stored["weights"])
             stored["weights"] = migrated_weights(stored["weights"])
         if version <= CHECKPOINT_FORMAT:

@@ -79,12 +79,12 @@ def evaluate(
 
 
 def without_networks(model: Path, target: Path) -> Path:
-    """A copy of a layered model whose U-Nets output zero, which leaves the optics alone."""
+    """A copy of a layered model whose networks output zero, which leaves the optics alone."""
     graph = onnx.load(model, load_external_data=False)
     if _recipe(graph).task != "layered":
         raise DefocalError(f"{model} is all network: it has no optics to run alone")
     for weight in graph.graph.initializer:
-        if ".unet.head." in weight.name:
+        if ".head." in weight.name:
             weight.raw_data = bytes(len(weight.raw_data))
     onnx.save(graph, target)
     return target

@@ -36,9 +36,9 @@ def local_level(tone: Tensor) -> Tensor:
     return enlarged(smoothed(reduced(grey_of(tone), 4)), 4.0)
 
 
-def padded_gain(gain: Tensor, like: Tensor) -> Tensor:
-    """Factors for R, G and B, and 1 for alpha if `like` has it: what is opaque stays opaque."""
-    return torch.cat([gain, gain[:1] * 0 + 1])[: like.shape[0]]
+def padded_like(rgb: Tensor, like: Tensor, neutral: float) -> Tensor:
+    """A correction that leaves alpha alone, if `like` has it: what is opaque stays opaque."""
+    return F.pad(rgb, (0, 0) * (rgb.ndim - 1) + (0, like.shape[0] - 3), value=neutral)
 
 
 def alpha_of(picture: Tensor) -> Tensor:
@@ -49,3 +49,20 @@ def alpha_of(picture: Tensor) -> Tensor:
 def opaque_gate(picture: Tensor) -> Tensor:
     """1, falling to 0 where a picture with alpha is see-through: colour may not drift from it."""
     return (10 * alpha_of(picture).detach() - 9).clamp(0, 1)
+
+
+def tamed(x: Tensor, pixel_axes: tuple[int, ...]) -> Tensor:
+    """Clips outliers in the gradient: some 50 pixels would hold most of a crop's, as noise."""
+
+    def clipped(gradient: Tensor) -> Tensor:
+        limit = 5 * gradient.square().mean(pixel_axes, keepdim=True).sqrt()
+        return gradient.clamp(-limit, limit)
+
+    if x.requires_grad:
+        x.register_hook(clipped)
+    return x
+
+
+def squashed(x: Tensor, unit: Tensor | float) -> Tensor:
+    """From -1 to 1, and halfway there at `unit`."""
+    return x / (x.abs() + unit)

@@ -1,4 +1,4 @@
-"""The default model: a U-Net prepares surfaces, optics blur them, and a smaller U-Net retouches."""
+"""The default model: two networks prepare surfaces, optics blur them, and a third retouches."""
 
 from collections.abc import Sequence
 
@@ -7,6 +7,7 @@ from torch import Tensor, nn
 from .blur import LayeredBlur
 from .filters import alpha_of
 from .layers import blur_position
+from .matching import MatchNet
 from .retouch import RetouchNet
 from .surfaces import SurfaceNet
 
@@ -19,12 +20,15 @@ class LayeredModel(nn.Module):
         self.surfaces = SurfaceNet(widths)
         self.blur = LayeredBlur()
         self.retouch = RetouchNet(retouch_widths, hint_width=widths[0])
+        # New modules go last: a stored optimiser knows the weights by their order.
+        self.matching = MatchNet(widths[0])
 
     def forward(self, colour: Tensor, radius: Tensor, known: Tensor, aperture: Tensor) -> Tensor:
         position = blur_position(radius)
-        surfaces, hint = self.surfaces(colour, position, known)
-        picture = self.blur(surfaces, aperture)
+        parts, context = self.surfaces(colour, position)
+        parts = self.matching(parts, context)
+        picture = self.blur(parts.surfaces(colour, known), aperture)
         blurred = (picture[:-1] + FALLBACK * colour) / (picture[-1:] + FALLBACK)
         # A split pixel can give a surface more alpha than it has coverage.
         blurred = blurred / alpha_of(blurred).clamp(min=1)
-        return self.retouch(blurred, colour, position, hint)
+        return self.retouch(blurred, colour, position, context.hint)

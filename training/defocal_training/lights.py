@@ -17,26 +17,31 @@ BULB_SAMPLES = 48
 MOST_LIGHTS = 24
 BARE_SHARE = 0.25  # of the pairs lose their scene, which leaves room for the widest bokeh
 WIDEST = 36.0  # px of blur radius
+WIDEST_BARE = 90.0
+INSET = 4  # px; a bulb cut by the frame would show less light than its bokeh has
 
 
 def with_lights(item: Item, random: np.random.Generator) -> Item:
     """Each light is in front of all that its bokeh covers, so nothing hides a part of it."""
     item = item | {name: item[name].clone() for name in ("colour", "truth", "radius")}
     height, width = item["radius"].shape[1:]
+    widest, count = WIDEST, random.integers(1, MOST_LIGHTS + 1)
     if random.random() < BARE_SHARE:
         night = torch.from_numpy(random.uniform(0.5, 1, (3, 1, 1)) * 10 ** random.uniform(-2.5, -1))
         item["colour"] = torch.ones_like(item["truth"]) * night.float()
         item["truth"] = item["colour"].clone()
-        item["radius"].fill_(random.uniform(4, WIDEST) * random.choice([-0.6, 1], p=[0.3, 0.7]))
-    for _ in range(random.integers(1, MOST_LIGHTS + 1)):
-        y, x = random.random(2) * (height, width)
+        widest = 4 + (WIDEST_BARE - 4) * random.random() ** 2
+        item["radius"].fill_(widest * random.choice([-0.6, 1], p=[0.3, 0.7]))
+        count = math.ceil(count * min(WIDEST / 1.5 / widest, 1) ** 2)
+    for _ in range(count):
+        y, x = random.uniform(INSET, (height - INSET, width - INSET))
         size = math.exp(random.uniform(math.log(0.6), math.log(3)))  # px of the bulb's radius
         behind = float(item["radius"][0, int(y), int(x)])
-        radius = min(behind, WIDEST) - random.random() ** 2 * (abs(behind) + 4)
+        radius = min(behind, widest) - random.random() ** 2 * (abs(behind) + 4)
         reach = math.ceil(abs(radius) + size + 2)
         rows = slice(max(int(y) - reach, 0), min(int(y) + reach + 1, height))
         columns = slice(max(int(x) - reach, 0), min(int(x) + reach + 1, width))
-        if radius < -WIDEST or item["radius"][:, rows, columns].min() < radius:
+        if radius < -max(widest, WIDEST) or item["radius"][:, rows, columns].min() < radius:
             continue
         down = torch.arange(rows.start, rows.stop) + 0.5 - y
         across = torch.arange(columns.start, columns.stop) + 0.5 - x
@@ -52,6 +57,7 @@ def with_lights(item: Item, random: np.random.Generator) -> Item:
         hit = down[:, None] ** 2 + across**2 < size**2
         item["radius"][0, rows, columns][hit] = radius
         bokeh = _bokeh(item["aperture"], radius, bulb, down, across) * area
+        bokeh /= _in_frame(item["aperture"], radius, down + y, across + x, (height, width))
         item["truth"][:, rows, columns].lerp_(light[:3], bokeh.clamp(max=1))
     return item
 
@@ -73,6 +79,25 @@ def _bokeh(aperture: Tensor, radius: float, bulb: Tensor, down: Tensor, across: 
     """The share of the bulb's light in each pixel."""
     if abs(radius) < WIDEST / 2:  # fewer lens points still lie under 0.6 px apart
         aperture = F.avg_pool2d(aperture[None], 2)[0]
-    lens = ((torch.arange(len(aperture)) + 0.5) * 2 / len(aperture) - 1) * radius
+    lens = _across(aperture) * radius
     rows, columns = _filtered(down, bulb[:, :1] + lens), _filtered(across, bulb[:, 1:] + lens)
     return (rows @ aperture @ columns.transpose(1, 2)).mean(0) / aperture.sum()
+
+
+def _in_frame(
+    aperture: Tensor, radius: float, y: Tensor, x: Tensor, size: tuple[int, int]
+) -> Tensor:
+    """The share of each pixel's blur that comes from inside the frame.
+
+    The model lets that share stand for all. A truth that did not would teach it to dim bokeh.
+    """
+    rows, columns = (
+        ((pixels[:, None] - _across(aperture) * radius - length / 2).abs() < length / 2).float()
+        for pixels, length in zip((y, x), size, strict=True)
+    )
+    return (rows @ aperture @ columns.T / aperture.sum()).clamp(min=0.05)
+
+
+def _across(aperture: Tensor) -> Tensor:
+    """The centres of its rows or columns, from -1 to 1."""
+    return (torch.arange(len(aperture)) + 0.5) * 2 / len(aperture) - 1

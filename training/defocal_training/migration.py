@@ -1,13 +1,16 @@
-"""Weights of checkpoint format 1 in today's layered model.
+"""Weights of earlier checkpoint formats in today's layered model.
 
-It has more inputs and outputs before the blur, and a hint for the U-Net after it. Each is appended
-as zeros, which leaves what the networks compute as it was.
+Format 2 added inputs and outputs before the blur, and a hint for the U-Net after it. Format 3 added
+the matching network. Each is appended with zeros where it joins the rest, which leaves what the
+older networks compute as it was.
 """
 
 from typing import Any
 
 import torch
 from torch import Tensor
+
+from .matching import MatchNet
 
 HEAD = "surfaces.unet.head"
 # The axis that grew, and its length. The head has four channels for each output.
@@ -17,10 +20,6 @@ GROWN = {
     f"{HEAD}.bias": (0, 52),
 }
 HINT = "retouch.unet.hint"
-
-
-def _is_outdated(weights: dict[str, Tensor]) -> bool:
-    return f"{HEAD}.bias" in weights and len(weights[f"{HEAD}.bias"]) == 36
 
 
 def _grown(name: str, tensor: Tensor) -> Tensor:
@@ -33,19 +32,24 @@ def _grown(name: str, tensor: Tensor) -> Tensor:
 
 
 def migrated_weights(weights: dict[str, Tensor]) -> dict[str, Tensor]:
-    """Those of any other model come back as they are."""
-    if not _is_outdated(weights):
+    """Those of today's format, or of any other model, come back as they are."""
+    if f"{HEAD}.weight" not in weights:
         return weights
     width, hint_width = (weights[f"{n}.unet.head.weight"].shape[1] for n in ("retouch", "surfaces"))
-    return {name: _grown(name, tensor) for name, tensor in weights.items()} | {
+    added = {
         f"{HINT}.weight": torch.zeros(width, hint_width, 1, 1),
         f"{HINT}.bias": torch.zeros(width),
     }
+    with torch.random.fork_rng([]):  # every reading, and every process of a run, gets the same
+        torch.default_generator.manual_seed(0)
+        added |= MatchNet(hint_width).state_dict(prefix="matching.")
+    grown = {name: _grown(name, tensor) for name, tensor in weights.items()}
+    return grown | {name: tensor for name, tensor in added.items() if name not in grown}
 
 
 def migrated_optimiser(optimiser: dict[str, Any], weights: dict[str, Tensor]) -> dict[str, Any]:
     """`weights` are the stored ones, whose order the optimiser's state follows."""
-    if not _is_outdated(weights):
+    if f"{HEAD}.weight" not in weights:
         return optimiser
     names, (group,) = list(weights), optimiser["param_groups"]
     state = {

@@ -9,7 +9,7 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor, nn
 
-from .filters import grey_of, local_level, opaque_gate, padded_gain, smoothed, tone_of
+from .filters import grey_of, local_level, opaque_gate, padded_like, smoothed, tone_of
 from .unet import corrector
 
 
@@ -38,4 +38,4 @@ class RetouchNet(nn.Module):
         changed = smoothed(changed).clamp(max=1)
         gate = changed * opaque_gate(blurred)
         gain = torch.exp(((0.5 * tint + 4 * crisp * detail + back * change) * gate).clamp(-4, 4))
-        return blurred * padded_gain(gain, blurred)
+        return blurred * padded_like(gain, blurred, 1)

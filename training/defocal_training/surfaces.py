@@ -6,20 +6,24 @@ a flat depth are left alone, and scaling the light scales the result.
 """
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
 from .blur import Surface
+from .edges import Edges, weighted_means
 from .filters import (
     enlarged,
     grey_of,
     local_level,
     opaque_gate,
-    padded_gain,
+    padded_like,
     reduced,
     smoothed,
+    squashed,
+    tamed,
     tone_of,
     widest,
 )
@@ -30,11 +34,59 @@ FILL_LEVELS = 6  # the hidden surface is sought up to 2**6 pixels away
 FILL_FALLOFF = 0.1  # weight of each coarser level against the one before
 # Left free, training switches the hidden surface off, and wide blurred things turn solid.
 LEAST_HIDDEN = 0.15
+# A tent over 5x5 pixels, on the taps of `Edges.around`.
+TAP_WEIGHTS = [9.0, *[4.0, 6, 4, 6, 6, 4, 6, 4], *[3.0, 5, 3, 5, 5, 3, 5, 3], *[0.0] * 8]
 
 
-def _local_mean(values: Tensor, weight: Tensor) -> Tensor:
-    sums = smoothed(smoothed(torch.cat([values * weight, weight])))
-    return sums[:-1] / sums[-1:]
+class Parts(NamedTuple):
+    """What each pixel is made of. Colours are (C, H, W), and the rest (1, H, W)."""
+
+    coverage: Tensor  # log odds of the front surface against the back one
+    contrast: Tensor  # log of the front colour over the back one, for each channel
+    hidden: Tensor  # a colour
+    trust: Tensor  # the hidden surface's coverage, over the front one's
+    front_position: Tensor
+    back_position: Tensor
+    hidden_position: Tensor
+
+    @property
+    def positions(self) -> tuple[Tensor, ...]:
+        return self.front_position, self.back_position, self.hidden_position
+
+    def surfaces(self, colour: Tensor, known: Tensor) -> list[Surface]:
+        light, coverage = colour * known, torch.sigmoid(self.coverage) * known
+        front = light * torch.sigmoid(self.coverage + self.contrast)
+        hidden = self.hidden + colour.clamp(max=0)  # tones drop what is negative
+        hidden_coverage = self.trust * coverage
+        values = [
+            torch.cat([front, coverage]),
+            torch.cat([light - front, known - coverage]),
+            torch.cat([hidden * hidden_coverage, hidden_coverage]),
+        ]
+        return [Surface(*s) for s in zip(values, map(layer_at, self.positions), strict=True)]
+
+
+class Context(NamedTuple):
+    """What the later networks take over from this one."""
+
+    hint: Tensor  # the U-Net's last features
+    edges: Edges
+    positions: Tensor  # around each edge pixel
+    tones: Tensor
+    contrast: Tensor  # the optics' part of it, which only edge pixels have
+    tintable: Tensor  # 0 on a flat colour, and where the picture is see-through
+
+
+def _split(
+    colour: Tensor, tones: Tensor, insides: Sequence[Tensor], prior: Tensor
+) -> tuple[Tensor, Tensor]:
+    """Coverage and contrast of edge pixels, from the neighbours well inside each surface."""
+    near, far = (weighted_means([tones], each, TAP_WEIGHTS)[0].square() for each in insides)
+    # Coverage: where the pixel lies between them, or what Z says if they look alike.
+    step = (near - far) / (near + far)
+    evidence = (step * (colour - far) / (near + far)).sum(0, keepdim=True)
+    coverage = (evidence + 0.05 * prior) / ((step * step).sum(0, keepdim=True) + 0.05)
+    return 0.5 * (coverage.clamp(0, 1) + prior), torch.log(near) - torch.log(far)
 
 
 def _pull_push(sums: Tensor, levels: int) -> Tensor:
@@ -43,44 +95,26 @@ def _pull_push(sums: Tensor, levels: int) -> Tensor:
     return sums + enlarged(FILL_FALLOFF * _pull_push(reduced(sums), levels - 1))
 
 
-def _squashed(gap: Tensor) -> Tensor:
-    return gap / (gap + 2)
-
-
-def _tamed(gradient: Tensor) -> Tensor:
-    """Clip outliers: left alone, some 50 pixels hold most of a crop's gradient, as noise."""
-    limit = 5 * gradient.square().mean((-2, -1), keepdim=True).sqrt()
-    return gradient.clamp(-limit, limit)
-
-
 class SurfaceNet(nn.Module):
     def __init__(self, widths: Sequence[int]) -> None:
         super().__init__()
         self.unet = corrector(14, 13, widths)
 
-    def forward(
-        self, colour: Tensor, position: Tensor, known: Tensor
-    ) -> tuple[list[Surface], Tensor]:
-        """The surfaces, and the U-Net's last features.
-
-        `colour` is (C, H, W); `blur_position` and the 0/1 mask `known` are (1, H, W).
-        """
+    def forward(self, colour: Tensor, position: Tensor) -> tuple[Parts, Context]:
+        """`colour` is (C, H, W), and `position` is the (1, H, W) `blur_position`."""
         tone = tone_of(colour)
         nearest, farthest = -widest(-position), widest(position)
         spread = farthest - nearest
 
-        # Colours of the two surfaces, from pixels well inside each where there are any.
-        near_tone = _local_mean(tone, torch.exp(-0.5 * (farthest + position)))
-        far_tone = _local_mean(tone, torch.exp(0.5 * (nearest + position)))
-        near_colour, far_colour = near_tone * near_tone, far_tone * far_tone
-        # Coverage: where the pixel lies between them, or what Z says if they look alike.
-        total = near_colour + far_colour
-        step = (near_colour - far_colour) / total
+        edges = Edges(widest(farthest) + widest(-nearest))
+        insides = [torch.exp(-0.5 * (farthest + position)), torch.exp(0.5 * (nearest + position))]
+        taps = edges.around(torch.cat([*insides, position, tone]))
+        *insides, positions, tones = taps[:1], taps[1:2], taps[2:3], taps[3:]
         sampled = (farthest - position + 5e-4) / (spread + 1e-3)
-        prior = 0.5 * (sampled + smoothed(sampled))
-        evidence = (step * (colour - far_colour) / total).sum(0, keepdim=True)
-        coverage = (evidence + 0.05 * prior) / ((step * step).sum(0, keepdim=True) + 0.05)
-        coverage = 0.5 * (coverage.clamp(0, 1) + prior)
+        coverage = 0.5 * (sampled + smoothed(sampled))
+        prior = edges.at(coverage)
+        seen, edge_contrast = _split(edges.at(colour), tones, insides, prior)
+        coverage = edges.put(coverage, prior + edges.strength * (seen - prior))
 
         # Behind focus the blur itself extends a surface under its occluders, so all of it counts
         # alike here; in front, the farther the better.
@@ -103,52 +137,42 @@ class SurfaceNet(nn.Module):
             6 * relative - 3,
             torch.tanh(position * 0.5),
             position * 0.1,
-            2 * _squashed(position - nearest),
-            2 * _squashed(farthest - position),
-            _squashed(wide_far - farthest),
-            _squashed(nearest - wide_near),
-            _squashed(gap),
-            (coverage - 0.5) * _squashed(spread) * 4,
+            2 * squashed(position - nearest, 2),
+            2 * squashed(farthest - position, 2),
+            squashed(wide_far - farthest, 2),
+            squashed(nearest - wide_near, 2),
+            squashed(gap, 2),
+            (coverage - 0.5) * squashed(spread, 2) * 4,
             green,
             red,
             blue,
         ]
         corrections, hint = self.unet.with_features(torch.cat(features)[None])
-        if corrections.requires_grad:
-            corrections.register_hook(_tamed)
-        parts = corrections.flatten(0, 1).split([1, 3, 1, 1, 1, 1, 1, 3, 1])
-        more, tint, front_own, front_wide, back_own, back_wide = parts[:6]
-        hidden_more, hidden_tint, hidden_slide = parts[6:]
+        outputs = tamed(corrections, (2, 3)).flatten(0, 1).split([1, 3, 1, 1, 1, 1, 1, 3, 1])
+        more, tint, front_own, front_wide, back_own, back_wide = outputs[:6]
+        hidden_more, hidden_tint, hidden_slide = outputs[6:]
         # Zero on a flat colour.
         contrast = (16 * (widest(grey) + widest(-grey))).clamp(max=1)
         opaque = -widest(-opaque_gate(colour))
         hidden_contrast = (contrast + 3 * (red.abs() + green.abs() + blue.abs())).clamp(max=1)
+        tintable = contrast * opaque
 
-        coverage = coverage * 0.98 + 0.01
-        odds = coverage * torch.exp((3 * more).clamp(-8, 8))
-        coverage = odds / (odds + 1 - coverage)
-        gain = padded_gain(torch.exp((tint * (3 * contrast * opaque)).clamp(-8, 8)), colour)
-        near_light = coverage * near_colour * gain
-        light = colour * known
-        front = light * (near_light / (near_light + (1 - coverage) * far_colour))
-
-        positions = [
+        needed = (gap - 1).clamp(0, 1) * (-nearest).clamp(0, 1)
+        trust = LEAST_HIDDEN + (1 - LEAST_HIDDEN) * torch.sigmoid(3 * hidden_more)
+        fill = hidden_tone * hidden_tone
+        gate = hidden_contrast * opaque * opaque_gate(fill)
+        hidden = fill * padded_like(torch.exp((hidden_tint * gate).clamp(-4, 4)), colour, 1)
+        # Brighter than all around it, it would draw a light trace where a wire was.
+        hidden = torch.minimum(hidden, torch.maximum(fill, widest(colour)))
+        parts = Parts(
+            torch.log(1 / (0.99 - 0.98 * coverage) - 1) + (3 * more).clamp(-8, 8),
+            padded_like(tint * (3 * tintable), colour, 0),
+            hidden,
+            needed * trust,
             nearest + front_own * (position - nearest) + front_wide * (wide_near - nearest),
             farthest + back_own * (position - farthest) + back_wide * (wide_far - farthest),
             hidden_position + hidden_slide * gap.clamp(max=4),
-        ]
-        needed = (gap - 1).clamp(0, 1) * (-nearest).clamp(0, 1)
-        trust = LEAST_HIDDEN + (1 - LEAST_HIDDEN) * torch.sigmoid(3 * hidden_more)
-        hidden_coverage = needed * coverage * trust * known
-        fill = hidden_tone * hidden_tone
-        gate = hidden_contrast * opaque * opaque_gate(fill)
-        hidden = fill * padded_gain(torch.exp((hidden_tint * gate).clamp(-4, 4)), colour)
-        # Brighter than all around it, it would draw a light trace where a wire was.
-        hidden = torch.minimum(hidden, torch.maximum(fill, widest(colour)))
-        hidden = hidden + colour.clamp(max=0)  # tones drop what is negative
-        values = [
-            torch.cat([front, coverage * known]),
-            torch.cat([light - front, (1 - coverage) * known]),
-            torch.cat([hidden * hidden_coverage, hidden_coverage]),
-        ]
-        return [Surface(*s) for s in zip(values, map(layer_at, positions), strict=True)], hint
+        )
+        return parts, Context(
+            hint, edges, positions, tones, edges.strength * edge_contrast, tintable
+        )

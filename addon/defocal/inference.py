@@ -57,12 +57,13 @@ class Model:
             radius = lens.blur_radius(depth, depth.shape[1])
         aperture = aperture or lens.aperture
         self._check_trained_for(rgba, depth, radius, aperture)
-        extent = aperture_extent(aperture)
-        reach = min(max(float(radius.max()), -float(radius.min())) * extent, self._max_radius)
-        if math.isnan(reach):
-            raise DefocalError("the blur radius is not a number at some pixels")
-        overlap = math.ceil(reach) + self._context
         result = np.empty((*radius.shape, 4), np.float32)
+
+        def overlap_for(radii: Pixels) -> int:
+            reach = max(float(radii.max()), -float(radii.min())) * aperture_extent(aperture)
+            if math.isnan(reach):
+                raise DefocalError("the blur radius is not a number at some pixels")
+            return math.ceil(min(reach, self._max_radius)) + self._context
 
         def blur(rows: Span, columns: Span) -> None:
             source = rows.source, columns.source
@@ -74,7 +75,7 @@ class Model:
                 result[rows.kept, columns.kept, channel] = 1 if opaque else picture[channel]
 
         on_cpu = self.device == "cpu"
-        tiles, at_once = tiling(radius, overlap, self._multiple, CPU_LANES if on_cpu else 1)
+        tiles, at_once = tiling(radius, overlap_for, self._multiple, CPU_LANES if on_cpu else 1)
         side_by_side(lambda tile: blur(*tile), tiles, at_once if on_cpu else 1)
         return result
 

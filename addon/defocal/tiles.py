@@ -1,6 +1,7 @@
 """Cut a frame into the overlapping tiles that blur it soonest, within a bound on memory."""
 
 import math
+from collections.abc import Callable
 from itertools import pairwise, product
 from typing import NamedTuple
 
@@ -8,7 +9,7 @@ import numpy as np
 
 from .lens import Pixels
 
-TILE_BYTES = 0.9e9
+TILE_BYTES = 1e9
 MOST_AT_ONCE = 3
 # The shipped model's peak memory for a pixel: for each depth in its block, and if it is at an edge.
 DEPTH_BYTES, EDGE_BYTES = 400, 3000
@@ -21,7 +22,14 @@ class Span(NamedTuple):
 
     source: slice  # what the model sees
     kept: slice  # what it is trusted for
-    within: slice  # the same, counted from the source's start
+
+    @property
+    def within(self) -> slice:
+        """What is kept, counted from the source's start."""
+        return slice(self.kept.start - self.source.start, self.kept.stop - self.source.start)
+
+
+Overlap = Callable[[Pixels], int]  # the pixels that such blur radii need on each side of a seam
 
 
 class Tiling(NamedTuple):
@@ -29,9 +37,9 @@ class Tiling(NamedTuple):
     at_once: int  # how many fit in memory
 
 
-def tiling(radius: Pixels, overlap: int, multiple: int, lanes: int) -> Tiling:
+def tiling(radius: Pixels, overlap_for: Overlap, multiple: int, lanes: int) -> Tiling:
     """`lanes` tiles are expected to run side by side."""
-    pixel_bytes = _pixel_bytes(radius)
+    overlap, pixel_bytes = overlap_for(radius), _pixel_bytes(radius)
     # A tile that is nearly all overlap would save little memory, for much time.
     most_pixels = max(TILE_BYTES / pixel_bytes, (4 * overlap + 2 * multiple) ** 2)
     rows, columns = (_cuts(length, overlap, multiple) for length in radius.shape)
@@ -42,7 +50,23 @@ def tiling(radius: Pixels, overlap: int, multiple: int, lanes: int) -> Tiling:
 
     height, width = min(product(rows, columns), key=cost)
     fitting = int(MOST_AT_ONCE * TILE_BYTES / (height * width * pixel_bytes))
-    return Tiling(list(product(rows[height], columns[width])), min(max(fitting, 2), MOST_AT_ONCE))
+
+    def trimmed(span: Span, radii: Pixels) -> Span:
+        """Most seams lie far from the frame's widest blur, and need less overlap."""
+        source, kept = span
+        before, after = (
+            overlap_for(radii[max(seam - overlap, 0) : seam + overlap + 1])
+            for seam in (kept.start, min(kept.stop, len(radii) - 1))
+        )
+        first = max((kept.start - before) // multiple * multiple, source.start)
+        last = min(math.ceil((kept.stop + after) / multiple) * multiple, source.stop)
+        return Span(slice(first, last), kept)
+
+    tiles = [
+        (trimmed(down, radius[:, across.source]), trimmed(across, radius[down.source].T))
+        for down, across in product(rows[height], columns[width])
+    ]
+    return Tiling(tiles, min(max(fitting, 2), MOST_AT_ONCE))
 
 
 def _cuts(length: int, overlap: int, multiple: int) -> dict[int, list[Span]]:
@@ -51,7 +75,7 @@ def _cuts(length: int, overlap: int, multiple: int) -> dict[int, list[Span]]:
     Sources start on the model's grid, so that its pyramids agree from tile to tile.
     """
     cells, shared = math.ceil(length / multiple), math.ceil(2 * overlap / multiple)
-    cuts = {cells * multiple: [Span(*[slice(0, length)] * 3)]}
+    cuts = {cells * multiple: [Span(slice(0, length), slice(0, length))]}
     for count in range(2, min(length // LEAST_SIDE, cells - shared) + 1):
         side = (math.ceil((cells - shared) / count) + shared) * multiple
         if side in cuts:
@@ -59,8 +83,8 @@ def _cuts(length: int, overlap: int, multiple: int) -> dict[int, list[Span]]:
         starts = [(cells - shared) * i // count * multiple for i in range(count + 1)]
         edges = [0, *(start + shared * multiple // 2 for start in starts[1:-1]), length]
         cuts[side] = [
-            Span(slice(first, last + shared * multiple), slice(a, b), slice(a - first, b - first))
-            for (first, last), (a, b) in zip(pairwise(starts), pairwise(edges), strict=True)
+            Span(slice(first, last + shared * multiple), slice(*kept))
+            for (first, last), kept in zip(pairwise(starts), pairwise(edges), strict=True)
         ]
     return cuts
 

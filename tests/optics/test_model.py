@@ -135,3 +135,11 @@ def test_a_small_blur_has_a_discs_response(radius):
     rgba = np.ones((64, 128, 4))
     rgba[..., :3] = 0.5 + 0.3 * np.sin(np.arange(128) * 2 * np.pi / period)[:, None]
     assert np.ptp(blur(rgba, radius)[32, 16:-16, 1]) < 0.03
+
+
+@pytest.mark.parametrize("radius", [14, 26, 45, 80])
+def test_a_bokeh_has_no_dark_ring(radius):
+    side = 2 * radius + 40
+    rgba = np.full((side, side, 4), (0.01, 0.01, 0.01, 1))
+    rgba[side // 2, side // 2, :3] = radius**2
+    assert blur(rgba, radius)[..., :3].min() > 0.0098

@@ -9,8 +9,10 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor, nn
 
-from .filters import grey_of, local_level, opaque_gate, padded_like, smoothed, tone_of
+from .filters import grey_of, local_level, opaque_gate, padded_like, smoothed, tone_of, widest
 from .unet import corrector
+
+WIDE = 8  # a position, 11 px: wider layers are blurred at reduced size, which softens their rims
 
 
 class RetouchNet(nn.Module):
@@ -38,4 +40,9 @@ class RetouchNet(nn.Module):
         changed = smoothed(changed).clamp(max=1)
         gate = changed * opaque_gate(blurred)
         gain = torch.exp(((0.5 * tint + 4 * crisp * detail + back * change) * gate).clamp(-4, 4))
+        # Wide blurs teach it to sharpen hard. There it may not leave the range of brightness of
+        # the pixels around, or it would draw a dark ring about each bokeh.
+        grey, slack = grey_of(tone), (WIDE - position.abs()).clamp(0, 4).square() * 0.5 + 1
+        least, most = (widest(-grey, 5) / grey).square(), (widest(grey, 5) / grey).square()
+        gain = torch.minimum(torch.maximum(gain, least / slack), most * slack)
         return blurred * padded_like(gain, blurred, 1)

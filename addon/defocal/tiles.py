@@ -9,7 +9,7 @@ import numpy as np
 
 from .lens import Pixels
 
-TILE_BYTES = 1e9
+TILE_BYTES = 0.85e9  # two at once, beside the three frames of a 4K sequence, stay under 4 GB
 MOST_AT_ONCE = 3
 # The shipped model's peak memory for a pixel: for each depth in its block, and if it is at an edge.
 DEPTH_BYTES, EDGE_BYTES = 400, 3000

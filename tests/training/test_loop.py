@@ -11,7 +11,7 @@ import torch
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 from defocal.dataset import read_pairs
-from defocal_training.checkpoint import read_checkpoint
+from defocal_training.checkpoint import CHECKPOINT_FORMAT, read_checkpoint
 
 SMALL = "train --recipe m2.2-radius --set model.widths=[8,8] --device cpu"
 
@@ -103,8 +103,8 @@ def test_loading_a_checkpoint_runs_no_code(defocal):
 
 
 def test_a_newer_checkpoint_is_refused_by_name(defocal):
-    torch.save({"format": 3}, "new.pt")
-    assert "format 3" in defocal("export new.pt -o m.onnx", status=1)
+    torch.save({"format": CHECKPOINT_FORMAT + 1}, "new.pt")
+    assert f"format {CHECKPOINT_FORMAT + 1}" in defocal("export new.pt -o m.onnx", status=1)
 
 
 @pytest.mark.parametrize("setting", ["model.luminance_only=true", "model.widths=[4,4,4,4,4]"])

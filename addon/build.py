@@ -23,8 +23,8 @@ PLATFORMS = {
 }
 CUDA_PLATFORMS = ("linux-x64", "windows-x64")
 
-# Blender itself has numpy and OpenImageIO.
-LIBRARIES = ["OpenEXR>=3.5", "threadpoolctl>=3.5"]
+# Blender itself has numpy and OpenImageIO. Later OpenCVs do not support Blender 4.5's numpy 1.
+LIBRARIES = ["OpenEXR>=3.5", "opencv-python-headless==4.11.*", "threadpoolctl>=3.5"]
 RUNTIME = ["onnxruntime>=1.24.4", "onnxruntime-ep-webgpu"]
 CUDA_RUNTIME = ["onnxruntime-gpu>=1.24"]
 

@@ -1,7 +1,7 @@
 """Accuracy and time of depth from defocus. Each part runs if its flag is given."""
 
 import argparse
-import resource
+import os
 import subprocess
 import sys
 import tempfile
@@ -13,6 +13,7 @@ from typing import Any
 
 import numpy as np
 import tables
+from depth_photographs import SURE, is_right, large_photographs, real_pairs
 from PIL import Image
 
 from defocal import DepthModel, estimate_depth, estimate_labels, read_frame, write_image
@@ -64,7 +65,7 @@ def middlebury(folder: Path, model: DepthModel, args: argparse.Namespace) -> lis
 
 
 def true_lens(folder: Path, model: DepthModel, args: argparse.Namespace) -> list[list[Any]]:
-    scores = "median error, px", "of size alone", "wrong side"
+    scores = "median error, px", "of size alone", "wrong side", "confident", "of those, right"
     tables.heading("Depth through a true lens", "case", "method", *scores, *TIMES)
     rows: dict[str, list[Any]] = {method: [] for method in args.methods}
     shown = []
@@ -80,7 +81,10 @@ def true_lens(folder: Path, model: DepthModel, args: argparse.Namespace) -> list
             found, *seconds = timed(work)
             errors = found.radius - truth, np.abs(found.radius) - np.abs(truth)
             wrong_side = np.mean((found.radius * truth < 0) & (np.abs(truth) > 1))
-            rows[method].append([*(np.median(np.abs(e)) for e in errors), wrong_side, *seconds])
+            sure = found.confidence > SURE
+            trust = sure.mean(), is_right(found.radius, truth)[sure].sum() / max(sure.sum(), 1)
+            medians = (np.median(np.abs(error)) for error in errors)
+            rows[method].append([*medians, wrong_side, *trust, *seconds])
             tables.row(pair.name, method, *map(float, rows[method][-1]))
             shown[-1].append(coloured(found.radius))
     for method, found in rows.items():
@@ -88,27 +92,34 @@ def true_lens(folder: Path, model: DepthModel, args: argparse.Namespace) -> list
     return shown
 
 
-def large(folder: Path, megapixels: int) -> None:
-    """The command on a mosaic of one pair. Its blur is small, so none of it is reduced first."""
+def large_renders(folder: Path, shape: tuple[int, int], scratch: Path) -> list[str]:
+    """Write a mosaic of the least blurred pair, and return the command's arguments for it."""
     pair = min(read_pairs(folder), key=lambda pair: sky_radius(pair.lens, 1))
-    height, width = MEGAPIXELS[megapixels]
-    with tempfile.TemporaryDirectory() as scratch:
-        paths = [f"{scratch}/{name}.exr" for name in ("sharp", "blurred", "depth")]
-        for source, path in zip((pair.pinhole, pair.truth), paths, strict=False):
-            rgb = read_frame(source).rgba[..., :3]
-            margins = (0, height - rgb.shape[0]), (0, width - rgb.shape[1]), (0, 0)
-            write_image(path, np.pad(rgb, margins, "wrap"), bits=16)
-        lens = pair.lens
-        command = [sys.executable, "-m", "defocal", "depth", *paths[:2], "-o", paths[2]]
-        command += [f"--focal-length={lens.focal_length}", f"--f-stop={lens.f_stop}"]
-        command += [f"--focus-distance={lens.focus_distance}"]
-        command += [f"--sensor-width={lens.sensor_width * width / rgb.shape[1]}"]
-        before = resource.getrusage(resource.RUSAGE_CHILDREN)
-        _, wall, _ = timed(partial(subprocess.run, command, check=True, capture_output=True))
-    after = resource.getrusage(resource.RUSAGE_CHILDREN)
-    cpu = after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime
-    peak = after.ru_maxrss * 1024 / 1e9  # Linux counts KiB
-    tables.row(megapixels, wall, cpu, peak)
+    paths = [f"{scratch}/{name}.exr" for name in ("sharp", "blurred")]
+    for source, path in zip((pair.pinhole, pair.truth), paths, strict=True):
+        rgb = read_frame(source).rgba[..., :3]
+        margins = (0, shape[0] - rgb.shape[0]), (0, shape[1] - rgb.shape[1]), (0, 0)
+        write_image(path, np.pad(rgb, margins, "wrap"), bits=16)
+    lens = pair.lens
+    return [
+        *paths,
+        f"--focal-length={lens.focal_length}",
+        f"--f-stop={lens.f_stop}",
+        f"--focus-distance={lens.focus_distance}",
+        f"--sensor-width={lens.sensor_width * shape[1] / rgb.shape[1]}",
+    ]
+
+
+def command_costs(arguments: list[str]) -> tuple[float, float, float]:
+    """The seconds, the CPU's seconds and the peak gigabytes of one `defocal depth`."""
+    command = [sys.executable, "-m", "defocal", "depth", *arguments]
+    start = time.perf_counter()
+    with subprocess.Popen(command, stdout=subprocess.DEVNULL) as process:
+        _, status, usage = os.wait4(process.pid, 0)
+    if status:
+        sys.exit("depth.py: error: defocal depth failed")
+    peak = usage.ru_maxrss * 1024 / 1e9  # Linux counts KiB
+    return time.perf_counter() - start, usage.ru_utime + usage.ru_stime, peak
 
 
 def coloured(radius: Any) -> Any:
@@ -132,6 +143,7 @@ def main() -> None:
     add("--middlebury", type=Path, metavar="DIR", help="its six test views, under Gaussian blur")
     add("--lens", type=Path, metavar="DIR", help="the test split of a dataset of true-lens pairs")
     add("--large", type=Path, metavar="DIR", help="3 and 12 megapixels, made from such a pair")
+    add("--photographs", type=Path, metavar="DIR", help="the folder dfd_indoor of real pairs")
     add("--methods", nargs="+", choices=("net", "graphcut"), default=["net", "graphcut"])
     add("--model", type=Path, metavar="FILE", help="in place of the shipped one")
     add("--dfd-net", type=Path, metavar="FILE", help="an exported DfD-Net, to time on Middlebury")
@@ -143,10 +155,19 @@ def main() -> None:
             rows = part(folder, model, args)
             if args.pictures:
                 save_sheet(args.pictures / f"depth-{name}.jpg", rows)
-    if args.large:
-        tables.heading("`defocal depth` on large pictures", "megapixels", *TIMES, "peak GB")
-        for megapixels in MEGAPIXELS:
-            large(args.large, megapixels)
+    if args.photographs:
+        real_pairs(args.photographs, model)
+    if args.large or args.photographs:
+        tables.heading("`defocal depth` on large pictures", "pictures", *TIMES, "peak GB")
+    for megapixels, shape in MEGAPIXELS.items():
+        for kind, folder, write in (
+            ("rendered", args.large, large_renders),
+            ("photographed", args.photographs, large_photographs),
+        ):
+            if folder:
+                with tempfile.TemporaryDirectory() as scratch:
+                    arguments = [*write(folder, shape, Path(scratch)), "-o", f"{scratch}/z.exr"]
+                    tables.row(f"{megapixels} megapixels, {kind}", *command_costs(arguments))
 
 
 if __name__ == "__main__":

@@ -45,6 +45,11 @@ def texture():
 
 
 @pytest.fixture(scope="session")
+def disc():
+    return disc_blur
+
+
+@pytest.fixture(scope="session")
 def card():
     """A card before a wall, each at a signed blur radius. The sky's would be 12.5 px."""
 

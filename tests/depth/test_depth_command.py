@@ -13,6 +13,7 @@ from PIL import Image
 from defocal import read_frame, write_image
 from defocal.cli import main
 from defocal.depth import score_labels
+from defocal.depth.network import PHOTO_MODEL
 from defocal.images.lens_record import LensRecord
 from defocal.model.inference import DEFAULT_MODEL
 
@@ -83,6 +84,11 @@ def test_labels(thesis, method, capsys):
         (f"sharp.png missing.png -o z.exr {LENS}", "missing.png: no such file"),
         (f"sharp.png cut.png -o z.exr {LENS}", "cut.png: the file is"),
         ("sharp.png blurred.png -o z.exr", "--focal-length"),
+        ("sharp.png blurred.png -o z.exr --focus-distances 2", "need 2 focus distances, not 1"),
+        (f"sharp.png blurred.png -o z.exr {LENS} --focus-distances 1 2", "either"),
+        (f"sharp.png blurred.png -o z.exr {LENS} --sharp-f-stop 0", "f-stop"),
+        (f"sharp.png blurred.png small.png -o z.png {SIGMA}", "takes two pictures"),
+        (f"sharp.png blurred.png -o z.png {SIGMA} --model '{PHOTO_MODEL}'", "not for --sigma"),
         (f"sharp.png blurred.png -o z.png {LENS}", "needs an .exr"),
         (f"sharp.png blurred.png -o z.jpg {SIGMA}", ".png or .tif"),
         (f"sharp.png blurred.png -o z.png {SIGMA} {LENS}", "in place of a lens"),
@@ -110,7 +116,7 @@ def test_the_manuals_examples_run():
     assert [main(shlex.split(line)) for line in lines] == [0] * len(lines)
 
 
-def test_the_network_needs_only_numpy_and_onnx_runtime(scene):
+def test_the_network_needs_neither_training_nor_file_libraries(scene):
     np.save("pair.npy", [scene.sharp, scene.blurred])
     script = (
         "import sys, numpy, defocal;"

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from defocal import DefocalError, estimate_labels
-from defocal.depth import defocus_by_label, estimate, score_labels
+from defocal.depth import defocus_by_label, score_labels, tiled
 from defocal.depth.gaussian import gaussian_blur, label_sigmas
 from defocal.depth.graphcut import Field
 from defocal.images.encoding import linear_to_srgb, srgb_to_linear
@@ -69,11 +69,11 @@ def test_another_range_in_linear_light(thesis):
 
 def test_tiles_leave_no_seams(thesis, monkeypatch):
     whole = estimate_labels(*thesis.pair).astype(int)
-    monkeypatch.setattr(estimate, "TILE", 50)
+    monkeypatch.setattr(tiled, "TILE", 50)
     difference, limit = np.abs(estimate_labels(*thesis.pair) - whole), 0.05
     assert difference.mean() < limit
     assert np.quantile(difference, 0.99) <= 2
-    monkeypatch.setattr(estimate, "OVERLAP", estimate.OVERLAP // 2)
+    monkeypatch.setattr(tiled, "OVERLAP", tiled.OVERLAP // 2)
     halved = np.abs(estimate_labels(*thesis.pair) - whole)
     assert halved.mean() > 2 * limit, "the limit would let too small an overlap pass"
 

@@ -244,8 +244,9 @@ def test_auto_opens_the_first_remembered_gpu_that_still_works(cache, monkeypatch
         (inference._trial, inference.DEFAULT_MODEL),
         (inference._trial, THESIS),
         (network._trial, network.DEFAULT_MODEL),
+        (network._trial, network.PHOTO_MODEL),
     ],
-    ids=["layered", "thesis", "depth"],
+    ids=["layered", "thesis", "depth", "photo-depth"],
 )
 def test_the_trial_suits_each_kind_of_model(trial, path):
     """If it did not, a sound GPU would be passed over."""

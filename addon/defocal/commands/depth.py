@@ -1,12 +1,14 @@
-"""Estimate depth from a sharp and a defocused picture of the same view."""
+"""Estimate depth from a sharp and a defocused picture of one view, or from several focuses."""
 
 import argparse
 from functools import cache
 from pathlib import Path
 from typing import get_args
 
-from ..depth.estimate import Method, Side, estimate_labels
-from ..depth.files import depth_part, read_pair
+from ..depth.estimate import estimate_labels
+from ..depth.files import depth_part, read_shots
+from ..depth.lenses import described, lenses_of
+from ..depth.measurement import Method, Side
 from ..depth.network import DepthModel
 from ..errors import DefocalError
 from ..frames.writing import file_id
@@ -21,8 +23,9 @@ from .silence import libraries_silenced
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
-    add("sharp", metavar="SHARP", type=Path, help="all in focus: EXR, PNG, JPEG or TIFF")
+    add("sharp", metavar="SHARP", type=Path, help="stopped down: EXR, PNG, JPEG or TIFF")
     add("blurred", metavar="BLURRED", type=Path, help="the same view with a wide aperture")
+    add("more", metavar="MORE", type=Path, nargs="*", help="the same view, focused elsewhere")
     add(
         "-o",
         "--output",
@@ -47,6 +50,14 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         type=float,
         help="Gaussian blur in place of a lens",
     )
+    add("--sharp-f-stop", metavar="N", type=float, help="SHARP's (default: EXIF's, or a pinhole)")
+    add(
+        "--focus-distances",
+        metavar="M",
+        nargs="+",
+        type=float,
+        help="one for each picture, if they differ",
+    )
     add("--layer", metavar="NAME", help="the colour layer of a multilayer EXR")
     add("--blurred-layer", metavar="NAME", help="BLURRED's, if it has another name")
     lens_flags.add_arguments(parser)
@@ -55,11 +66,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> None:
     _check_flags(args)
     with libraries_silenced():
-        sharp, blurred = read_pair(args.sharp, args.blurred, args.layer, args.blurred_layer)
+        frames = read_shots(_inputs(args), args.layer, args.blurred_layer)
     uses_model = args.method == "net" or not args.sigma
     model = DepthModel(args.model, args.device) if uses_model else None
-    progress = _shown("cuts" if args.method == "graphcut" else "tiles")
+    progress = _shown("cuts" if args.method == "graphcut" else "steps")
     if args.sigma:
+        sharp, blurred = frames
         labels = estimate_labels(
             sharp.rgba,
             blurred.rgba,
@@ -71,16 +83,26 @@ def run(args: argparse.Namespace) -> None:
         )
         part = Part({}, {"Y": labels}, sharp.data_window, sharp.display_window, sharp.pixel_aspect)
     else:
-        with naming(args.blurred):
-            record = blurred.record or sharp.record
-            lens = lens_flags.lens_from(args, record.lens if record else None)
-        part = depth_part(sharp, blurred, lens, model, progress, args.method, args.side)
+        given = lens_flags.given(args)
+        first, lenses = lenses_of(frames, given, args.sharp_f_stop, args.focus_distances)
+        if any(frame.camera for frame in frames):
+            print(described(first, lenses))
+        part = depth_part(frames, first, lenses, model, progress, args.method, args.side)
     write_parts(args.output, [part])
     print(f"wrote {args.output}")
 
 
+def _inputs(args: argparse.Namespace) -> list[Path]:
+    return [args.sharp, args.blurred, *args.more]
+
+
 def _check_flags(args: argparse.Namespace) -> None:
-    if args.sigma and (lens_flags.given(args) or args.side != "auto"):
+    if args.sigma and args.more:
+        raise DefocalError("--sigma takes two pictures")
+    if args.focus_distances and args.focus_distance is not None:
+        raise DefocalError("give either --focus-distance or --focus-distances")
+    of_a_lens = lens_flags.given(args) or args.focus_distances or args.sharp_f_stop is not None
+    if args.sigma and (of_a_lens or args.side != "auto"):
         raise DefocalError("--sigma stands in place of a lens: leave out the lens flags and --side")
     if args.sigma and args.model and args.method == "graphcut":
         raise DefocalError("graph cuts with --sigma use no --model")
@@ -89,7 +111,7 @@ def _check_flags(args: argparse.Namespace) -> None:
             raise DefocalError("the 8-bit labels of --sigma need a .png or .tif file")
         if not args.sigma and not is_exr(args.output):
             raise DefocalError("metric depth needs an .exr file; for 8-bit labels, give --sigma")
-        inputs = {file_id(path) for path in (args.sharp, args.blurred)} - {None}
+        inputs = {file_id(path) for path in _inputs(args)} - {None}
         if file_id(args.output) in inputs:
             raise DefocalError("is an input, and would be overwritten")
         if args.output.is_dir():

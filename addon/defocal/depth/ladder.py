@@ -3,7 +3,7 @@
 import functools
 import math
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -74,15 +74,32 @@ class LensLadder:
         return np.linspace(0, 1, 18)
 
     def transfer(self, position: float, down: Pixels, across: Pixels) -> Pixels:
-        """Only the real part: the mean of the near and the far bokeh, which are 180° apart."""
-        shape = _shape(self.aperture)
-        size = float(radius_at(np.array(position))) * aperture_extent(self.aperture)
-        offsets = (np.arange(len(shape), dtype="f4") * 2 + 1 - len(shape)) * (size / len(shape))
-        rows, columns = np.outer(down, offsets), np.outer(offsets, across)
-        return np.cos(rows) @ shape @ np.cos(columns) - np.sin(rows) @ shape @ np.sin(columns)
+        return bokeh_transfer(self.aperture, float(radius_at(np.array(position))), down, across)
 
 
 Ladder = GaussianLadder | LensLadder
+
+
+class Blur(NamedTuple):
+    """One picture's signed radius, as `scale * radius + offset` of the main picture's."""
+
+    scale: float = 1.0
+    offset: float = 0.0  # pixels
+    aperture: Aperture = Aperture()
+
+    def reduced(self, factor: float) -> "Blur":
+        return self._replace(offset=self.offset / factor)
+
+
+def bokeh_transfer(aperture: Aperture, radius: float, down: Pixels, across: Pixels) -> Pixels:
+    """A lens blur's gain at these frequencies, in radians a pixel.
+
+    Only the real part: the mean of the near and the far bokeh, which are 180° apart.
+    """
+    shape, size = _shape(aperture), radius * aperture_extent(aperture)
+    offsets = (np.arange(len(shape), dtype="f4") * 2 + 1 - len(shape)) * (size / len(shape))
+    rows, columns = np.outer(down, offsets), np.outer(offsets, across)
+    return np.cos(rows) @ shape @ np.cos(columns) - np.sin(rows) @ shape @ np.sin(columns)
 
 
 def interpolation(anchors: NDArray[Any], positions: NDArray[Any]) -> Pixels:

@@ -1,4 +1,4 @@
-"""Refuse two pictures that cannot be a sharp and a defocused shot of one view."""
+"""Refuse pictures that cannot be differently blurred shots of one view."""
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -11,17 +11,27 @@ from .resample import reduced
 MIN_SIDE = 16  # pixels
 
 
-def checked_pair(sharp: ArrayLike, blurred: ArrayLike) -> tuple[Pixels, Pixels]:
-    """Both as HxWx3 float32."""
-    sharp, blurred = _light("sharp", sharp), _light("blurred", blurred)
-    if sharp.shape != blurred.shape:
-        sizes = (f"{p.shape[1]}x{p.shape[0]}" for p in (sharp, blurred))
-        raise DefocalError("the sharp picture is {} but the blurred one is {}".format(*sizes))
-    if np.array_equal(sharp, blurred):
-        raise DefocalError("the two pictures are identical: one must be defocused")
+def checked_pictures(*given: ArrayLike) -> list[Pixels]:
+    """Each as HxWx3 float32."""
+    names = ["sharp", "blurred", *map(ordinal, range(3, len(given) + 1))]
+    pictures = [_light(name, picture) for name, picture in zip(names, given, strict=True)]
+    for number, (name, picture) in enumerate(zip(names, pictures, strict=True)):
+        if picture.shape != pictures[0].shape:
+            first, other = (f"{p.shape[1]}x{p.shape[0]}" for p in (pictures[0], picture))
+            raise DefocalError(f"the sharp picture is {first} but the {name} one is {other}")
+        if any(np.array_equal(picture, earlier) for earlier in pictures[:number]):
+            raise DefocalError("two of the pictures are identical: they must differ in blur")
+    return pictures
+
+
+def require_sharp_first(sharp: Pixels, blurred: Pixels) -> None:
+    """Of two aligned pictures."""
     if _is_swapped(sharp, blurred):
         raise DefocalError("the second picture is the sharper one: give the sharp picture first")
-    return sharp, blurred
+
+
+def ordinal(number: int) -> str:
+    return {2: "second", 3: "third"}.get(number, f"{number}th")
 
 
 def _light(name: str, picture: ArrayLike) -> Pixels:
@@ -52,7 +62,7 @@ def _is_swapped(sharp: Pixels, blurred: Pixels) -> bool:
     change = _detail(blurred) - before
     noise = 2 * max(float(np.quantile(change, 0.1)), 0)  # adds about as much everywhere
     lost, gained = np.maximum(-change, 0).sum(), np.maximum(change - noise, 0).sum()
-    return bool(gained > 20 * lost and gained > 0.2 * before.sum() + 1e-6)
+    return bool(gained > 5 * lost and gained > 0.15 * before.sum() + 1e-6)
 
 
 def _detail(picture: Pixels) -> Pixels:

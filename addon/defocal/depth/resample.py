@@ -1,11 +1,10 @@
-"""Pictures at a fraction of their size and back, and in tiles."""
+"""Pictures at a fraction of their size, and in tiles."""
 
 import math
 
 import numpy as np
 
 from ..images.parts import Window
-from ..images.resample import nearest_in_colour, neighbours
 from ..optics.depth import Pixels
 
 
@@ -26,21 +25,6 @@ def reduced(picture: Pixels, factor: int) -> Pixels:
         total[-1] /= (len(lines) - 1) % factor + 1
         picture = total.swapaxes(0, axis)
     return picture
-
-
-def enlarged_along(planes: list[Pixels], factor: int, guide: Pixels) -> list[Pixels]:
-    """Each pixel of HxWx3 `guide` takes the values of the coarse neighbour nearest in colour.
-
-    Depths on two sides of an edge are never mixed.
-    """
-    if factor == 1:
-        return planes
-    coarse = np.sqrt(reduced(guide, factor))
-    rows = neighbours(guide.shape[0], factor, coarse.shape[0])[:2]
-    columns = neighbours(guide.shape[1], factor, coarse.shape[1])[:2]
-    candidates = (row[:, None] * coarse.shape[1] + column for row in rows for column in columns)
-    chosen = nearest_in_colour(np.sqrt(guide), np.ascontiguousarray(coarse), candidates)
-    return [np.take(plane, chosen) for plane in planes]
 
 
 def tiles(height: int, width: int, side: int) -> list[Window]:

@@ -13,6 +13,7 @@ from .parts import Window
 from .programs import PROGRAMS, Program
 
 FULL_FRAME_DIAGONAL = math.hypot(36, 24)  # mm; EXIF's equivalent focal length refers to it
+_MM_IN_UNIT = {2.0: 25.4, 3.0: 10.0, 4.0: 1.0}  # by EXIF's number for a unit of resolution
 _LENS_FIELDS = ("focal_length", "sensor_width", "f_stop", "focus_distance")
 
 
@@ -65,17 +66,27 @@ def _readings(program: Program, header: Mapping[str, Any], display: Window) -> d
     if (angle := found.get("horizontal_degrees")) and math.pi < angle.value < 180:
         ratio = 0.5 / math.tan(math.radians(angle.value) / 2)
         found["field_of_view"] = Reading(ratio, angle.source)
-    # Without the equivalent, a photograph's sensor could be anything from 4 to 54 mm wide.
-    real, equivalent = found.get("real_focal_length"), found.get("equivalent_focal_length")
-    if real and equivalent:
-        diagonal = FULL_FRAME_DIAGONAL * real.value / equivalent.value
-        width = diagonal * display.width / math.hypot(display.width, display.height)
-        found |= {"focal_length": real, "sensor_width": Reading(width, equivalent.source)}
+    # Without its size, a photograph's sensor could be anything from 4 to 54 mm wide.
+    if (real := found.get("real_focal_length")) and (diagonal := _sensor_diagonal(found)):
+        width = diagonal.value * display.width / math.hypot(display.width, display.height)
+        found |= {"focal_length": real, "sensor_width": Reading(width, diagonal.source)}
     if "world_to_ndc" in program.camera:
         (view,), (ndc,) = program.camera["world_to_camera"], program.camera["world_to_ndc"]
         if projected := _projected_ratio(header.get(view), header.get(ndc)):
             found["field_of_view"] = Reading(projected, f"{program.name}'s {ndc}")
     return found
+
+
+def _sensor_diagonal(found: Camera) -> Reading | None:
+    """In mm, from the equivalent focal length or else, as Canon tells it, the pixels' density."""
+    if equivalent := found.get("equivalent_focal_length"):
+        crop = equivalent.value / found["real_focal_length"].value
+        return Reading(FULL_FRAME_DIAGONAL / crop, equivalent.source)
+    with suppress(KeyError):
+        pixels = math.hypot(found["sensor_columns"].value, found["sensor_rows"].value)
+        unit, density = _MM_IN_UNIT[found["sensor_unit"].value], found["sensor_density"]
+        return Reading(pixels * unit / density.value, density.source)
+    return None
 
 
 def _projected_ratio(world_to_camera: Any, world_to_ndc: Any) -> float | None:

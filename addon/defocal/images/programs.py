@@ -96,6 +96,10 @@ PROGRAMS = (
         camera={
             "real_focal_length": ("Exif:FocalLength",),
             "equivalent_focal_length": ("Exif:FocalLengthIn35mmFilm",),
+            "sensor_columns": ("Exif:PixelXDimension",),
+            "sensor_rows": ("Exif:PixelYDimension",),
+            "sensor_density": ("Exif:FocalPlaneXResolution",),
+            "sensor_unit": ("Exif:FocalPlaneResolutionUnit",),
             "f_stop": ("FNumber",),
             "focus_distance": ("Exif:SubjectDistance",),
         },

@@ -55,22 +55,27 @@ def measure_depth(
     side: Any,
     device: str,
     out: Path,
+    use_exif: bool = False,
+    sharp_focus: float | None = None,
     dll_folder: str = "",
-) -> tuple[int, int]:
-    """Write picture and depth as the layers of one render, and return its size."""
+) -> dict[str, Any]:
+    """Write picture and depth as the layers of one render. Returns its size and its lens."""
     if sys.platform == "win32" and dll_folder:  # of Blender's OpenImageIO
         os.add_dll_directory(dll_folder)
     from ..depth import DepthModel
-    from ..depth.files import depth_part, read_pair
+    from ..depth.files import depth_part, read_shots
+    from ..depth.lenses import described, panel_lenses
     from ..images.files import write_parts
 
-    frames = read_pair(sharp, blurred)
-    part = depth_part(*frames, lens, DepthModel(device=device), request.progress, side=side)
+    frames = read_shots([sharp, blurred])
+    first, lenses = panel_lenses(frames, lens, use_exif, sharp_focus)
+    model = DepthModel(device=device)
+    part = depth_part(frames, first, lenses, model, request.progress, side=side)
     channels = {f"Photo.Combined.{name}": frames[0].rgba[..., i] for i, name in enumerate("RGBA")}
     channels["Photo.Depth.Z"] = part.channels["Z"]
     channels["Photo.Confidence.X"] = part.channels["confidence"]
     write_parts(out, [replace(part, channels=channels)])
-    return part.display_window[2:]
+    return {"size": part.display_window[2:], "lens": lenses[0], "used": described(first, lenses)}
 
 
 def run_command(request: Request, launch: Launch) -> None:

@@ -7,6 +7,7 @@ from .depth import DepthTask
 from .dfd_net import DfdNetTask
 from .layered import LayeredTask
 from .matting import MattingTask
+from .photo_depth import PhotoDepthTask
 from .task import Task
 from .thesis import ThesisTask
 
@@ -15,6 +16,7 @@ TASKS: dict[str, type[Task]] = {
     "dfd_net": DfdNetTask,
     "layered": LayeredTask,
     "matting": MattingTask,
+    "photo_depth": PhotoDepthTask,
     "thesis": ThesisTask,
 }
 

@@ -3,10 +3,17 @@
 
 import sys
 from pathlib import Path
-from typing import ClassVar
+from typing import Any, ClassVar
 
 import bpy
-from bpy.props import EnumProperty, FloatProperty, IntProperty, PointerProperty, StringProperty
+from bpy.props import (
+    BoolProperty,
+    EnumProperty,
+    FloatProperty,
+    IntProperty,
+    PointerProperty,
+    StringProperty,
+)
 from bpy.types import Context, Image, Operator, PropertyGroup
 
 from ...errors import DefocalError
@@ -29,10 +36,20 @@ class DepthTools(PropertyGroup):
     sharp: StringProperty(name="Sharp", subtype="FILE_PATH", options=RELATIVE_PATH)
     blurred: StringProperty(
         name="Defocused",
-        description="The same view, through the lens below",
+        description="The same view, with a wider aperture or another focus",
         subtype="FILE_PATH",
         options=RELATIVE_PATH,
     )
+    use_exif: BoolProperty(
+        name="Lens from EXIF",
+        description="Take each photograph's lens from its file. What that lacks comes from below",
+        default=True,
+    )
+    refocused: BoolProperty(
+        name="Focus Differs",
+        description="The first photograph was focused at another distance, which settles the side",
+    )
+    sharp_focus: FloatProperty(name="First Focus (m)", default=1, min=1e-3, precision=3)
     focal_length: FloatProperty(name="Focal Length", default=50, min=1, unit="CAMERA")
     sensor_width: FloatProperty(name="Sensor Width", default=36, min=1, unit="CAMERA")
     f_stop: FloatProperty(name="F-Stop", default=2, min=1e-3)
@@ -59,15 +76,18 @@ class MakeDepth(JobOperator, Operator):
         values = {name: getattr(tools, name) for name in _LENS}
         out = _unused_name(sharp)
 
-        def finish(size: list[int]) -> str:
+        def finish(result: dict[str, Any]) -> str:
             image = bpy.data.images.load(str(out))
-            image[_LENS_KEY] = values | {"size": size}
+            used = {name: result["lens"][name] for name in _LENS}
+            image[_LENS_KEY] = used | {"size": result["size"]}
             bpy.context.window_manager.defocal_depth.result = image
-            return f"Wrote {out}"
+            return f"Wrote {out}, for {result['used']}"
 
         bpy.utils.expose_bundled_modules()  # OpenImageIO, which the bpy module keeps off the path
         arguments = {"sharp": sharp, "blurred": blurred, "out": out, "lens": Lens(**values)}
         arguments |= {"side": tools.side, "device": preferences.device()}
+        arguments["use_exif"] = tools.use_exif
+        arguments["sharp_focus"] = tools.sharp_focus if tools.refocused else None
         if bpy.app.module and sys.platform == "win32":  # the program's Python finds them itself
             arguments["dll_folder"] = Path(bpy.utils.resource_path("LOCAL")).parent
         job.start("defocal.make_depth", "measure_depth", arguments, finish)
@@ -113,7 +133,13 @@ class DepthSection(Section):
     def draw(self, context: Context) -> None:
         layout, tools = self.layout, context.window_manager.defocal_depth
         fields(layout.column(align=True), tools, "sharp", "blurred", "side")
-        fields(layout.column(align=True), tools, *_LENS)
+        focus = ["focus_distance", "refocused", *(["sharp_focus"] if tools.refocused else [])]
+        fields(layout.column(align=True), tools, *focus)
+        layout.prop(tools, "use_exif")
+        column = layout.column(align=True)
+        column.active = not tools.use_exif  # dimmed, but still used for a file without EXIF
+        fields(column, tools, "focal_length", "sensor_width", "f_stop")
+        layout.prop(tools, "blades")
         draw_job(layout, context, "defocal.make_depth")
         layout.operator("defocal.refocus_photo")
 

@@ -21,6 +21,7 @@ LAYERS = {
         "commands",
         "worker",
         "api depth",
+        "aperture_views",
         "frames model",
         "images dataset lens_choice",
         "lens",

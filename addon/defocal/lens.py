@@ -45,6 +45,13 @@ class Lens:
         focal_length = self.focal_length * 1e-3 if self.ortho_width is None else 1.0
         return focal_length / (2 * self.f_stop)
 
+    @property
+    def magnification(self) -> float:
+        """The frame widths that one scene unit spans, at a distance of one unit."""
+        if self.ortho_width is None:
+            return self.focal_length / self.sensor_width
+        return 1 / self.ortho_width
+
     def blur_radius(self, depth: Pixels, frame_width: float, pixel_aspect: float = 1.0) -> Pixels:
         """The signed radius, in pixels, of the circle of confusion: negative in front of focus.
 

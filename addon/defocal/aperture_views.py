@@ -1,0 +1,221 @@
+"""Depth of field from several pinhole views across the aperture.
+
+Each view is blurred with only the part of the aperture around it, and the results are added. So the
+model has much less to guess, and what changes across the lens, such as a glint, is really rendered.
+"""
+
+import math
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from .errors import DefocalError
+from .lens import Lens
+from .optics.aperture import Aperture, aperture_extent
+from .optics.depth import Pixels
+from .optics.planes import enlarged, neighbours, window
+from .optics.radius import largest_of
+from .optics.surround import Surround
+from .optics.viewpoints import (
+    MOST_VIEWS,
+    ApertureView,
+    Place,
+    Share,
+    Viewpoint,
+    shares_of,
+    spread_over,
+)
+from .progress import Report
+
+if TYPE_CHECKING:  # Blender plans views in its own process, which must not load ONNX Runtime
+    from .model.inference import Model
+
+WIDE_SAMPLES = 1 / 16  # of all; what the wide view adds is only ever seen blurred
+LEAST_MARGIN = 0.07  # of the frame's width; the wide view sees at least this far past each side
+LEAST_ZOOM = 0.25
+LOBES = 3  # of the Lanczos filter that shifts a view
+BLOCK = 8  # px a side, at which a mask's reach is worked out
+
+
+def plan_views(
+    count: int, lens: Lens, samples: int, frame_width: float, size: tuple[int, int]
+) -> list[tuple[Viewpoint, int]]:
+    """The views to render, each with its part of `samples`. `size` is the rendered rectangle's.
+
+    The first is the central one, and the last is a wide one that sees beyond the frame.
+    """
+    if count not in range(1, MOST_VIEWS + 1):
+        raise DefocalError(f"the number of views must be from 1 to {MOST_VIEWS}, not {count}")
+    centre = Viewpoint(focus=lens.focus_distance, magnification=lens.magnification)
+    count = min(count, samples - 1)
+    if count < 2:
+        return [(centre, samples)]
+    wide_samples = max(min(int(samples * WIDE_SAMPLES), samples - count), 1)
+    each, more = divmod(samples - wide_samples, count)
+    step = lens.aperture_radius
+    views = [
+        (replace(centre, place=(across * step, up * step)), each + (index < more))
+        for index, (across, up) in enumerate(spread_over(lens.aperture, count))
+    ]
+    # At half the focus distance a perspective lens blurs as much as at infinity.
+    blur = _radius_at(lens, lens.focus_distance / 2, frame_width) * aperture_extent(lens.aperture)
+    margin = max(LEAST_MARGIN * frame_width, abs(blur))
+    zoom = max(min(size) / (min(size) + 2 * margin), LEAST_ZOOM)
+    return [*views, (replace(centre, zoom=zoom), wide_samples)]
+
+
+def defocus_views(
+    model: "Model",
+    views: Sequence[ApertureView],
+    lens: Lens,
+    frame_width: float,
+    *,
+    pixel_aspect: float = 1.0,
+    aperture: Aperture | None = None,
+    radius: Pixels | None = None,
+    progress: Report = lambda done, total: None,
+) -> Pixels:
+    """(H, W, 4): the picture through `lens`, which may differ from the one that was planned for.
+
+    `radius` is the central view's where a mask or a sharp zone has changed it. No lens could see
+    such a picture, so around those pixels only the central view is used.
+    """
+    aperture, centre = aperture or lens.aperture.on_pixels(pixel_aspect), views[0]
+    own_radius = lens.blur_radius(centre.depth, frame_width, pixel_aspect)
+    radius = own_radius if radius is None else radius
+    if len(views) == 1:
+        return model.defocus(
+            centre.rgba, centre.depth, lens, radius=radius, aperture=aperture, progress=progress
+        )
+    blur = _Blur(model, views, lens, frame_width, pixel_aspect, aperture, progress)
+    alone = _reach_of_changes(own_radius, radius, aperture_extent(aperture))
+    if alone is None:
+        return blur.of_all()
+    picture = blur.of_centre(radius)
+    return picture if alone.min() == 1 else alone * picture + (1 - alone) * blur.of_all()
+
+
+class _Blur:
+    """A frame's views under one lens."""
+
+    def __init__(
+        self,
+        model: "Model",
+        views: Sequence[ApertureView],
+        lens: Lens,
+        frame_width: float,
+        pixel_aspect: float,
+        aperture: Aperture,
+        progress: Report,
+    ) -> None:
+        self.model, self.lens, self.aperture, self.progress = model, lens, aperture, progress
+        self.frame_width, self.pixel_aspect = frame_width, pixel_aspect
+        self.views = [view for view in views if view.viewpoint.zoom == 1]
+        wide = next((view for view in views if view.viewpoint.zoom < 1), None)
+        self.surround, self.room = None, 0
+        if wide is not None:
+            # Refocusing shifts each view by its place times this.
+            moved = self._radius_at(self.views[-1].viewpoint.focus)
+            reach = largest_of([self._radius(wide.depth)]) * aperture_extent(aperture) + abs(moved)
+            seen = min(wide.depth.shape) * (1 / wide.viewpoint.zoom - 1) / 2
+            self.room = math.ceil(min(reach + LOBES, seen))
+            self.surround = Surround(wide, lambda depth: self._radius(depth) - moved, self.room)
+
+    def of_all(self) -> Pixels:
+        places = [self._place(view.viewpoint) for view in self.views]
+        shares = shares_of(self.aperture, places)
+        used = [each for each in zip(self.views, places, shares, strict=True) if each[2]]
+        picture = np.zeros_like(self.views[0].rgba)
+        for index, (view, place, share) in enumerate(used):
+            assert share
+            picture += np.float32(share.weight) * self._blurred(
+                view, place, share, index, len(used)
+            )
+        return picture
+
+    def of_centre(self, radius: Pixels) -> Pixels:
+        rgba, depth = self._extended(self.views[0], (0.0, 0.0), self.room)
+        # The mask continues outwards, as the share of the lens's blur that it leaves.
+        own, whole = self._radius(self.views[0].depth), self._radius(depth)
+        kept = np.divide(radius, own, out=np.ones_like(own), where=own != 0).clip(0, 4)
+        whole *= np.pad(kept, self.room, "edge")
+        frame = tuple(slice(self.room, self.room + length) for length in radius.shape)
+        whole[frame] = radius
+        return self.model.defocus(
+            rgba, depth, self.lens, radius=whole, aperture=self.aperture, progress=self.progress
+        )[frame]
+
+    def _blurred(
+        self, view: ApertureView, place: Place, share: Share, index: int, count: int
+    ) -> Pixels:
+        moved = self._radius_at(view.viewpoint.focus)
+        down, across = -place[1] * moved, place[0] * moved
+        needed = share.size * self.room / aperture_extent(self.aperture) + math.hypot(down, across)
+        margin = min(math.ceil(needed) + LOBES, self.room)
+        rgba, depth = self._extended(view, place, margin)
+        picture = self.model.defocus(
+            rgba,
+            depth,
+            self.lens,
+            radius=self._radius(depth) * np.float32(share.size),
+            aperture=share.aperture,
+            progress=lambda done, total: self.progress(index * total + done, count * total),
+        )
+        height, width = view.depth.shape
+        return _from(_from(picture, 0, margin - down, height), 1, margin - across, width)
+
+    def _extended(self, view: ApertureView, place: Place, margin: int) -> tuple[Pixels, Pixels]:
+        return self.surround.around(view, place, margin) if self.surround else view[:2]
+
+    def _place(self, viewpoint: Viewpoint) -> Place:
+        """In the lens's aperture radii, and narrowed as its aperture is on wide pixels."""
+        lens = self.lens
+        scale = viewpoint.magnification / (lens.aperture_radius * lens.magnification)
+        if lens.ortho_width is not None:  # such a view is a direction, which depends on the focus
+            scale *= lens.focus_distance / viewpoint.focus
+        return viewpoint.place[0] * scale / self.pixel_aspect, viewpoint.place[1] * scale
+
+    def _radius(self, depth: Pixels) -> Pixels:
+        return self.lens.blur_radius(depth, self.frame_width, self.pixel_aspect)
+
+    def _radius_at(self, distance: float) -> float:
+        return _radius_at(self.lens, distance, self.frame_width * self.pixel_aspect)
+
+
+def _radius_at(lens: Lens, distance: float, frame_width: float) -> float:
+    return float(lens.blur_radius(np.array([distance], np.float32), frame_width)[0])
+
+
+def _from(picture: Pixels, axis: int, start: float, length: int) -> Pixels:
+    """`length` pixels along `axis`, from a fractional `start`. The edges continue outwards."""
+
+    def at(offset: int) -> Pixels:
+        return picture.take(np.arange(offset, offset + length), axis, mode="clip")
+
+    if abs(start - round(start)) < 0.01:
+        return at(round(start))
+    offsets = math.floor(start) + np.arange(1 - LOBES, 1 + LOBES)
+    taps = np.sinc(offsets - start) * np.sinc((offsets - start) / LOBES)
+    result = sum(np.float32(t / taps.sum()) * at(o) for t, o in zip(taps, offsets, strict=True))
+    # The filter's negative lobes would draw a black ring about a glint.
+    least = np.minimum(at(math.floor(start)), at(math.ceil(start)))
+    return np.maximum(result, least - 0.5 * np.abs(least))
+
+
+def _reach_of_changes(own: Pixels, radius: Pixels, extent: float) -> Pixels | None:
+    """(H, W, 1): 1 wherever a pixel whose radius was changed by 1 px or more sends its light."""
+    if radius is own or not (change := np.abs(radius - own).clip(0, 1)).any():
+        return None
+    rows, columns = map(range, own.shape)
+    even = [range(length + -length % BLOCK) for length in own.shape]
+    planes = window(np.stack([change, np.maximum(np.abs(own), np.abs(radius)) * extent]), *even)
+    planes[1] *= planes[0] > 0
+    change, reach = planes.reshape(2, -1, BLOCK, len(even[1]) // BLOCK, BLOCK).max(axis=(2, 4))
+    # Each round passes a block's change on to its neighbours, for as far as its light goes.
+    change, reach = change[None], np.minimum(reach[None] / BLOCK + 1, max(own.shape) / BLOCK)
+    for _ in range(math.ceil(reach.max())):
+        change = np.maximum(change, neighbours(change * reach.clip(0, 1)).max(axis=0))
+        reach = np.maximum(reach, neighbours(reach).max(axis=0) - 1)
+    return enlarged(change, BLOCK, rows, columns)[0, ..., None]

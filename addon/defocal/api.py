@@ -9,6 +9,7 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import ArrayLike
 
+from .aperture_views import defocus_views
 from .errors import DefocalError, require_positive
 from .frames import Frame, keywords
 from .frames.deep import DeepView
@@ -22,6 +23,7 @@ from .model.deep import defocus_samples
 from .model.inference import Model
 from .optics.depth import Pixels
 from .optics.radius import distances_for, shaped
+from .optics.viewpoints import ApertureView
 
 _NO_LENS = "give a lens, or blur and focus_at"
 
@@ -143,7 +145,18 @@ def defocus_window(
         radius = lens.blur_radius(depth, display.width, frame.pixel_aspect)
         radius[data.within(working)] = inner
     rgba = data.moved(frame.rgba, working)
-    if deep is None:
+    if frame.aperture_views:
+        views = [ApertureView(rgba, depth, frame.aperture_views[0].viewpoint)]
+        views += [
+            ApertureView(data.moved(view.rgba, working), data.moved(view.depth, working), view[2])
+            for view in frame.aperture_views[1:]
+            if view.viewpoint.zoom == 1 or working == data  # else it is empty beyond the window
+        ]
+        model, aspect = model or shipped_model(), frame.pixel_aspect
+        blurred = defocus_views(
+            model, views, lens, display.width, pixel_aspect=aspect, radius=radius
+        )
+    elif deep is None:
         blurred = _run_model(rgba, depth, radius, lens, frame.pixel_aspect, model)
     else:
         samples = deep.samples_in(working, data)

@@ -26,6 +26,7 @@ class Pair:
     truth: Path
     lens: Lens
     family: str = ""
+    views: Path | None = None  # the aperture views for this lens, if they were rendered
 
 
 def read_pairs(folder: Path | str) -> list[Pair]:
@@ -67,6 +68,10 @@ def truth_path(scene: Path, number: int) -> Path:
     return scene / f"truth-{number}.exr"
 
 
+def views_path(scene: Path, number: int) -> Path:
+    return scene / f"views-{number}.exr"
+
+
 def is_finished(folder: Path, index: int) -> bool:
     return (scene_folder(folder, index) / SCENE_RECORD).exists()
 
@@ -86,6 +91,7 @@ def scene_pairs(scene: Path) -> list[Pair]:
                 truth_path(scene, number),
                 Lens(**lens),
                 record["family"],
+                views_path(scene, number) if "views" in record else None,
             )
             for number, lens in enumerate(record["lenses"])
         ]
@@ -110,5 +116,6 @@ def _loose_pair(path: Path) -> Pair:
         lens = Lens(**fields)
     except (TypeError, DefocalError) as error:
         raise DefocalError(f"{path} does not describe a lens: {error}") from error
-    pinhole, truth = (path.with_name(f"{name}.{kind}.exr") for kind in ("pinhole", "truth"))
-    return Pair(name, "test", pinhole, truth, lens)
+    kinds = "pinhole", "truth", "views"
+    pinhole, truth, views = (path.with_name(f"{name}.{kind}.exr") for kind in kinds)
+    return Pair(name, "test", pinhole, truth, lens, views=views if views.exists() else None)

@@ -6,10 +6,14 @@ from pathlib import Path
 
 import bpy
 import numpy as np
+from mathutils import Matrix
 
+from defocal.aperture_views import plan_views
 from defocal.errors import DefocalError
 from defocal.images.atomic import scratch_file, writing
 from defocal.lens import Lens
+from defocal.optics.noise import unbiased
+from defocal.optics.viewpoints import ApertureView
 
 from .exr import read_parts
 from .scenes.meshes import Array
@@ -23,6 +27,7 @@ class RenderPasses:
     rgba: Array  # linear and premultiplied, top row first
     depth: Array
     mist: Array
+    noisy: Array | None  # `rgba` before the denoiser, if that ran
 
 
 def configure(size: tuple[int, int], denoise: bool, threads: int) -> None:
@@ -92,5 +97,28 @@ def capture(lens: Lens | None, samples: int, seed: int) -> RenderPasses:
         bpy.data.images["Render Result"].save_render(str(path))
         parts = read_parts(path)  # Blender may cut the file short without a word
     passes = {".".join(n.split(".")[-2:]): plane for p in parts for n, plane in p.channels.items()}
-    rgba = np.dstack([passes[f"Combined.{channel}"] for channel in "RGBA"])
-    return RenderPasses(rgba, passes["Depth.Z"], passes["Mist.Z"])
+
+    def colour(name: str) -> Array:
+        return np.dstack([passes[f"{name}.{channel}"] for channel in "RGBA"])
+
+    noisy = colour("Noisy Image") if "Noisy Image.R" in passes else None
+    return RenderPasses(colour("Combined"), passes["Depth.Z"], passes["Mist.Z"], noisy)
+
+
+def capture_views(lens: Lens, count: int, samples: int, seed: int) -> list[ApertureView]:
+    """Pinhole views across the aperture of `lens`, which share `samples`."""
+    scene = bpy.context.scene
+    camera, size = scene.camera, (scene.render.resolution_x, scene.render.resolution_y)
+    data, home = camera.data, camera.matrix_basis.copy()
+    framing = data.sensor_width, data.shift_x, data.shift_y
+    views = []
+    for index, (at, share) in enumerate(plan_views(count, lens, samples, size[0], size)):
+        camera.matrix_basis = home @ Matrix.Translation((*at.place, 0))
+        data.sensor_width = framing[0] / at.zoom
+        # The shift keeps the focus plane where it was.
+        data.shift_x, data.shift_y = (-step * at.magnification / at.focus for step in at.place)
+        passes = capture(None, share, seed + index)
+        views.append(ApertureView(unbiased(passes.rgba, passes.noisy), passes.depth, at))
+    camera.matrix_basis = home
+    data.sensor_width, data.shift_x, data.shift_y = framing
+    return views

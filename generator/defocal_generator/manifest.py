@@ -48,10 +48,11 @@ def check(folder: Path, wanted: dict[str, Any]) -> None:
             f"{folder} holds scenes of recipe {found.get('recipe')}, and this Defocal makes "
             f"recipe {RECIPE}: use another --out"
         )
+    stored = {"views": 1} | found["settings"]  # a manifest need not name it
     differences = [
-        f"{name} {found['settings'].get(name)}, not {value}"
+        f"{name} {stored.get(name)}, not {value}"
         for name, value in wanted["settings"].items()
-        if found["settings"].get(name) != value
+        if stored.get(name) != value
     ]
     if differences:
         raise DefocalError(

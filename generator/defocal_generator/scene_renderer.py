@@ -9,19 +9,21 @@ from numpy.random import Generator
 
 from defocal import dataset, lens_choice
 from defocal.errors import DefocalError
+from defocal.frames.aperture_views import view_parts
 from defocal.images import lens_record
 from defocal.images.atomic import PARTIAL_PREFIX, atomic_path, ends_with
 from defocal.images.encoding import to_stored
+from defocal.images.parts import Window
 from defocal.lens import Lens
 
 from . import chowdhury, exr
 from .build import build_scene, studio_hdris
-from .capture import capture, configure, set_lens
+from .capture import capture, capture_views, configure, set_lens
 from .manifest import write_record
 from .scenes.assets import Assets, find_files
 from .scenes.families import compose
 from .scenes.meshes import Array
-from .settings import HOLMSTROM_LENS, DatasetSettings
+from .settings import HOLMSTROM_LENS, MAX_LENSES, DatasetSettings
 from .user_scene import UserScene
 
 SMALL_LIGHT_SAMPLES = 4  # times as many, since few of a bokeh's rays hit its light
@@ -111,6 +113,8 @@ class SceneRenderer:
             truth = _exposed(capture(lens, built.samples, seed + 1 + number).rgba, gain)
             header = _header(lens, lens_record.EVERY_LAYER)
             exr.write_channels(dataset.truth_path(scene, number), _halves(truth), header)
+            if settings.views > 1:
+                self._render_views(dataset.views_path(scene, number), lens, gain, seed)
         if settings.preset == "chowdhury":
             chowdhury.write_pictures(scene, sharp, pinhole.depth, truth)
         if settings.save_blend:
@@ -133,7 +137,19 @@ class SceneRenderer:
             "denoised": settings.denoised,
             "blender": bpy.app.version_string,
         }
+        if settings.views > 1:
+            record["views"] = settings.views
         write_record(scene / dataset.SCENE_RECORD, record)
+
+    def _render_views(self, path: Path, lens: Lens, gain: float, seed: int) -> None:
+        settings = self.settings
+        first = seed + 1 + MAX_LENSES  # with a truth's seed, shared noise would count as agreement
+        views = [
+            view._replace(rgba=to_stored(_exposed(view.rgba, gain), np.float16))
+            for view in capture_views(lens, settings.views, settings.pinhole_samples, first)
+        ]
+        whole = Window(0, 0, *settings.size)
+        exr.write_parts(path, view_parts(views, lens, whole, whole))
 
 
 def _exposure(rgba: Array) -> float:

@@ -6,6 +6,7 @@ from typing import Any
 
 from defocal.errors import DefocalError
 from defocal.lens import Lens
+from defocal.optics.viewpoints import MOST_VIEWS
 
 from .scenes.families import FAMILIES
 
@@ -39,6 +40,7 @@ class DatasetSettings:
     focal_stack: bool = False
     samples: int = 128
     pinhole_samples: int = 64
+    views: int = 1  # across the aperture, sharing `pinhole_samples`
     denoise: bool | None = None  # None denoises lit scenes only
     validation_share: float = 0.08
     test_share: float = 0.04
@@ -58,6 +60,9 @@ class DatasetSettings:
         require_range("--lenses", self.lenses, 1, MAX_LENSES)
         require_range("--samples", self.samples, 1, MAX_SAMPLES)
         require_range("--pinhole-samples", self.pinhole_samples, 1, MAX_SAMPLES)
+        require_range("--views", self.views, 1, MOST_VIEWS)
+        if self.views > 1 and self.pinhole_samples <= self.views:
+            raise DefocalError(f"--views {self.views} needs more --pinhole-samples than that")
         require_range("--test-share", self.test_share, 0, 1)
         require_range("--validation-share", self.validation_share, 0, 1)
         if self.test_share + self.validation_share > 1:

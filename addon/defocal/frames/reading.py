@@ -17,7 +17,9 @@ from ..images.parts import Part, Window
 from ..lens import Lens
 from ..optics.depth import Pixels
 from ..optics.samples import Samples
+from ..optics.viewpoints import ApertureView
 from . import maps
+from .aperture_views import views_among
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,6 +43,7 @@ class Frame:
     parts: Sequence[Part] = field(repr=False)  # the whole file
     depth_writer: programs.Program | None = None  # if the header of the depth's file tells
     samples: Samples | None = field(default=None, repr=False)  # of a deep file, with RGB values
+    aperture_views: Sequence[ApertureView] = field(default=(), repr=False)  # this one first
 
     @property
     def lens(self) -> Lens | None:
@@ -91,6 +94,8 @@ def read_views(
     parts = read_parts(path)
     depth_parts = parts if depth_file is None else read_parts(Path(depth_file))
     views = channels.channels_by_view(parts)
+    with naming(path):
+        aperture_views = views_among(parts)
     for found in views.values():
         with naming(path):
             record = lens_record.from_header(_attributes(parts))
@@ -131,6 +136,8 @@ def read_views(
             and chosen
             and (chosen.part, chosen.name) == (colour.rgb[0].part, "Z")
         )
+        is_plain = has_own_z and curve == "linear"
+        is_first_view = is_plain and (colour.rgb[0].part, colour.rgb[0].name) == (0, "R")
         yield Frame(
             rgba=rgba,
             depth=depth,
@@ -148,7 +155,8 @@ def read_views(
             transfer=curve,
             parts=parts,
             depth_writer=programs.writer_of(_attributes(depth_parts)),
-            samples=_samples(part, colour) if has_own_z and curve == "linear" else None,
+            samples=_samples(part, colour) if is_plain else None,
+            aperture_views=aperture_views if is_first_view else (),
         )
 
 

@@ -13,6 +13,7 @@ from ..optics.radius import distances_for, shaped
 from .blur_settings import BlurSettings
 from .deep import DeepView, deep_view
 from .depth_pass import (
+    DepthMapping,
     depth_kind,
     planar_z,
     remarks,
@@ -50,6 +51,11 @@ def prepare(
         depths, lens, notes = _from_lens(frames, settings)
     views = []
     for frame, depth in zip(frames, depths, strict=True):
+        if frame.aperture_views and replace(settings.mapping, keep_edges=False) != DepthMapping():
+            raise DefocalError(
+                f"{frame.path}: aperture views always hold planar Z in their lens's units, so no "
+                "kind, range or scale of depth applies"
+            )
         part = frame.parts[frame.colour.rgb[0].part]
         values = read_mask(mask, part, frame.rgba) if isinstance(mask, Path) else mask
         shaping = settings.sharp_zone, settings.blur, values

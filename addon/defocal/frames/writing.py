@@ -15,6 +15,7 @@ from ..images.lens_record import LensRecord
 from ..images.parts import Part, Window
 from ..lens import STAND_IN, Lens
 from ..optics.depth import Pixels
+from .aperture_views import without_views
 from .reading import Frame
 
 _REC709 = (0.64, 0.33, 0.3, 0.6, 0.15, 0.06, 0.3127, 0.329)
@@ -62,6 +63,7 @@ def write_results(
         for result in results:
             index = result.frame.colour.rgb[0].part
             parts[index] = _with_colour(parts[index], result)
+        parts = without_views(parts)
         earlier = frame.record.defocused if frame.record else ()
         layers = (*earlier, *(result.frame.colour.layer for result in results))
     else:

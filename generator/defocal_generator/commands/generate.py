@@ -36,6 +36,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--focal-stack", action="store_true", help="the lenses differ in focus alone")
     add("--samples", type=int, metavar="N", help=f"of the truth; default: {usual.samples}")
     add("--pinhole-samples", type=int, metavar="N", help=f"default: {usual.pinhole_samples}")
+    add("--views", type=int, metavar="N", help="also render N views across each aperture")
     add("--denoise", action=argparse.BooleanOptionalAction, help="default: only if lit")
     add("--validation-share", type=float, metavar="P", help=f"default: {usual.validation_share}")
     add("--test-share", type=float, metavar="P", help=f"default: {usual.test_share}")

@@ -2,6 +2,7 @@
 
 import argparse
 import tempfile
+from dataclasses import replace
 from itertools import count
 from pathlib import Path
 
@@ -41,6 +42,8 @@ def run(args: argparse.Namespace) -> None:
     ]
     for method in methods:
         method.open()  # refuses a bad file before any is scored
+    if all(pair.views for pair in pairs):
+        methods += [replace(m, name=f"{m.name}, aperture views", uses_views=True) for m in methods]
     with tempfile.TemporaryDirectory() as scratch:
         if args.optics_only and methods[0].model:
             optics = without_networks(methods[0].model, Path(scratch, "optics.onnx"))

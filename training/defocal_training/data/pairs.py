@@ -9,8 +9,10 @@ from torch import Tensor
 from defocal.dataset import Pair
 from defocal.errors import DefocalError
 from defocal.frames import read_frame
+from defocal.frames.aperture_views import views_in
 from defocal.lens import Lens
 from defocal.optics.depth import Pixels
+from defocal.optics.viewpoints import ApertureView
 
 Item = dict[str, Tensor]  # one crop as a task trains on it: the model's inputs, and the truth
 
@@ -21,19 +23,23 @@ class DecodedPair:
     depth: Pixels
     truth: Pixels
     lens: Lens
+    views: Sequence[ApertureView] = ()
 
     @property
     def radius(self) -> Pixels:
         return self.lens.blur_radius(self.depth, self.depth.shape[1])
 
 
-def decode_pair(pair: Pair) -> DecodedPair:
+def decode_pair(pair: Pair, with_views: bool = False) -> DecodedPair:
     frame, truth = read_frame(pair.pinhole), read_frame(pair.truth).rgba
     if frame.depth is None:
         raise DefocalError(f"{pair.pinhole} has no depth channel")
     if truth.shape != frame.rgba.shape:
         raise DefocalError(f"{pair.truth} is not the size of {pair.pinhole}")
-    return DecodedPair(frame.rgba, frame.depth, truth, pair.lens)
+    views = views_in(pair.views) if with_views and pair.views else []
+    if with_views and not (views and views[0].depth.shape == frame.depth.shape):
+        raise DefocalError(f"{pair.views} holds no aperture views of the size of {pair.pinhole}")
+    return DecodedPair(frame.rgba, frame.depth, truth, pair.lens, views)
 
 
 def crop_window(

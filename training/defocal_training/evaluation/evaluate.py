@@ -49,14 +49,15 @@ def evaluate(
     advance: Callable[[], None],
 ) -> Row:
     defocus = method.open()
-    first = decode_pair(pairs[0])
-    defocus(first.rgba, first.depth, first.lens)  # the first run allocates, and is not timed
+    first = decode_pair(pairs[0], method.uses_views)
+    defocus(first)  # the first run allocates, and is not timed
     images = []
     extremes: list[ScoredImage] = []
     for pair in pairs:
-        decoded = decode_pair(pair)
+        decoded = decode_pair(pair, method.uses_views)
         if mirror_depth:
-            decoded = replace(decoded, depth=decoded.depth[:, ::-1])
+            views = [view._replace(depth=view.depth[:, ::-1]) for view in decoded.views]
+            decoded = replace(decoded, depth=decoded.depth[:, ::-1], views=views)
         image = _scored(defocus, pair.name, decoded, border)
         images.append(image.figures)
         ranked = sorted([*extremes, image], key=lambda each: each.figures["picture"]["psnr"])
@@ -68,7 +69,7 @@ def evaluate(
         "edges": _summary([image["edges"] for image in images if image["edges"]]),
         "specks": _spread([image["specks"] for image in images]),
         "seconds": float(np.median([image["seconds"] for image in images])),
-        "memory": peak_memory(method, first.rgba, first.depth, first.lens),
+        "memory": peak_memory(method, first),
         **(_size(method.model, first) if method.model else {}),
         "images": images,
     }
@@ -91,7 +92,7 @@ def _scored(defocus: Defocus, name: str, pair: DecodedPair, border: int) -> Scor
     if min(pair.depth.shape) - 2 * border < SSIM_WINDOW:
         raise DefocalError(f"{name} is too small to score with a border of {border} pixels")
     start = time.perf_counter()
-    light = defocus(pair.rgba, pair.depth, pair.lens)
+    light = defocus(pair)
     seconds = time.perf_counter() - start
     inner = (slice(border, -border or None),) * 2
     sharp, result, truth = (
@@ -129,7 +130,8 @@ def _size(model: Path, pair: DecodedPair) -> dict[str, int]:
     initialise(task.model.eval(), str(model))
     with FlopCounterMode(display=False) as counter:
         task.predict(task.item(pair, None))
+    runs = sum(view.viewpoint.zoom == 1 for view in pair.views) or 1
     return {
         "parameters": sum(weight.numel() for weight in task.model.parameters()),
-        "multiply_adds": counter.get_total_flops() // 2,
+        "multiply_adds": runs * counter.get_total_flops() // 2,
     }

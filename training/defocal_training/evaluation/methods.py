@@ -11,11 +11,14 @@ from pathlib import Path
 import numpy as np
 import psutil
 
+from defocal.aperture_views import defocus_views
 from defocal.lens import Lens
 from defocal.model.inference import Model
 from defocal.optics.depth import Pixels
 
-Defocus = Callable[[Pixels, Pixels, Lens], Pixels]
+from ..data.pairs import DecodedPair
+
+Defocus = Callable[[DecodedPair], Pixels]
 
 RINGS = 3  # of 8, 16 and 24 taps, around one in the centre
 # Evenly spaced over the unit disc.
@@ -47,7 +50,10 @@ def gather_blur(rgba: Pixels, depth: Pixels, lens: Lens) -> Pixels:
     return light / total[..., None]
 
 
-BASELINES: dict[str, Defocus] = {"no blur": lambda rgba, *_: rgba, "49-tap gather": gather_blur}
+BASELINES: dict[str, Defocus] = {
+    "no blur": lambda pair: pair.rgba,
+    "49-tap gather": lambda pair: gather_blur(pair.rgba, pair.depth, pair.lens),
+}
 
 
 @dataclass(frozen=True)
@@ -55,21 +61,27 @@ class Method:
     name: str
     model: Path | None = None  # None for a baseline
     device: str = "auto"
+    uses_views: bool = False
 
     def open(self) -> Defocus:
-        return Model(self.model, self.device).defocus if self.model else BASELINES[self.name]
+        if self.model is None:
+            return BASELINES[self.name]
+        model = Model(self.model, self.device)
+        if self.uses_views:
+            return lambda pair: defocus_views(model, pair.views, pair.lens, pair.depth.shape[1])
+        return lambda pair: model.defocus(pair.rgba, pair.depth, pair.lens)
 
 
-def peak_memory(method: Method, rgba: Pixels, depth: Pixels, lens: Lens) -> int:
+def peak_memory(method: Method, pair: DecodedPair) -> int:
     """Bytes of host memory, measured in a fresh process: a used one recycles what it has freed."""
     with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
-        return pool.submit(_growth, method, rgba, depth, lens).result()
+        return pool.submit(_growth, method, pair).result()
 
 
-def _growth(method: Method, rgba: Pixels, depth: Pixels, lens: Lens) -> int:
+def _growth(method: Method, pair: DecodedPair) -> int:
     defocus, process = method.open(), psutil.Process()
     before = peak = process.memory_info().rss
-    worker = threading.Thread(target=defocus, args=(rgba, depth, lens))
+    worker = threading.Thread(target=defocus, args=(pair,))
     worker.start()
     while worker.is_alive():
         time.sleep(0.002)

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import bpy
 import numpy as np
-from mathutils import Matrix
+from mathutils import Vector
 
 from defocal.aperture_views import plan_views
 from defocal.errors import DefocalError
@@ -109,16 +109,16 @@ def capture_views(lens: Lens, count: int, samples: int, seed: int) -> list[Apert
     """Pinhole views across the aperture of `lens`, which share `samples`."""
     scene = bpy.context.scene
     camera, size = scene.camera, (scene.render.resolution_x, scene.render.resolution_y)
-    data, home = camera.data, camera.matrix_basis.copy()
+    data, turn = camera.data, camera.matrix_basis.to_quaternion()
     framing = data.sensor_width, data.shift_x, data.shift_y
     views = []
     for index, (at, share) in enumerate(plan_views(count, lens, samples, size[0], size)):
-        camera.matrix_basis = home @ Matrix.Translation((*at.place, 0))
+        camera.delta_location = turn @ Vector((*at.place, 0))
         data.sensor_width = framing[0] / at.zoom
         # The shift keeps the focus plane where it was.
         data.shift_x, data.shift_y = (-step * at.magnification / at.focus for step in at.place)
         passes = capture(None, share, seed + index)
         views.append(ApertureView(unbiased(passes.rgba, passes.noisy), passes.depth, at))
-    camera.matrix_basis = home
+    camera.delta_location = 0, 0, 0
     data.sensor_width, data.shift_x, data.shift_y = framing
     return views

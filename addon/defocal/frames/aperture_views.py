@@ -95,8 +95,6 @@ def views_among(parts: Sequence[Part]) -> list[ApertureView]:
 
 def without_views(parts: Sequence[Part]) -> list[Part]:
     """What a file keeps once its first view has been replaced by the finished picture."""
-    if _VERSION not in parts[0].header:
-        return list(parts)
     header = {k: v for k, v in parts[0].header.items() if not k.startswith("defocalView")}
     return [replace(parts[0], header=header), *(p for p in parts[1:] if _PLACE not in p.header)]
 

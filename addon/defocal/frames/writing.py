@@ -63,9 +63,10 @@ def write_results(
         for result in results:
             index = result.frame.colour.rgb[0].part
             parts[index] = _with_colour(parts[index], result)
-        parts = without_views(parts)
         earlier = frame.record.defocused if frame.record else ()
         layers = (*earlier, *(result.frame.colour.layer for result in results))
+        if frame.aperture_views:  # the layer of a file's only part has no name
+            parts, layers = without_views(parts), (*layers, "")
     else:
         parts, layers = [_converted(path, results[0])], ("",)
     record = LensRecord(lens, tuple(dict.fromkeys(layers)))

@@ -13,7 +13,7 @@ from .depth import Pixels
 MOST_VIEWS = 16
 # Neighbouring views share the aperture over this part of the distance between them. They see what
 # is hidden from different sides, so their errors partly cancel.
-OVERLAP = 0.4
+OVERLAP = 0.7
 LEAST_SHARE = 1e-3  # of the aperture's light; a view with less is left out
 
 Place = tuple[float, float]  # x to the right and y up, as the camera sees it

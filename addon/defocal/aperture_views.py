@@ -44,16 +44,18 @@ def plan_views(
 ) -> list[tuple[Viewpoint, int]]:
     """The views to render, each with its part of `samples`. `size` is the rendered rectangle's.
 
-    The first is the central one, and the last is a wide one that sees beyond the frame.
+    The first is the central one. Unless `count` is 1, that many follow from around it, and then a
+    wide one that sees beyond the frame.
     """
     if count not in range(1, MOST_VIEWS + 1):
         raise DefocalError(f"the number of views must be from 1 to {MOST_VIEWS}, not {count}")
     centre = Viewpoint(focus=lens.focus_distance, magnification=lens.magnification)
-    count = min(count, samples - 1)
+    count = min(count, samples - 2)
     if count < 2:
         return [(centre, samples)]
-    wide_samples = max(min(int(samples * WIDE_SAMPLES), samples - count), 1)
-    each, more = divmod(samples - wide_samples, count)
+    wide_samples = max(int(samples * WIDE_SAMPLES), 1)
+    wide_samples = min(wide_samples, samples - count - 1)
+    each, more = divmod(samples - wide_samples, count + 1)
     step = lens.aperture_radius
     views = [
         (replace(centre, place=(across * step, up * step)), each + (index < more))

@@ -61,8 +61,10 @@ class DatasetSettings:
         require_range("--samples", self.samples, 1, MAX_SAMPLES)
         require_range("--pinhole-samples", self.pinhole_samples, 1, MAX_SAMPLES)
         require_range("--views", self.views, 1, MOST_VIEWS)
-        if self.views > 1 and self.pinhole_samples <= self.views:
-            raise DefocalError(f"--views {self.views} needs more --pinhole-samples than that")
+        if self.views > 1 and self.pinhole_samples < self.views + 2:
+            raise DefocalError(
+                f"--views {self.views} needs --pinhole-samples {self.views + 2} or more"
+            )
         require_range("--test-share", self.test_share, 0, 1)
         require_range("--validation-share", self.validation_share, 0, 1)
         if self.test_share + self.validation_share > 1:

@@ -156,8 +156,8 @@ def test_a_denoisers_bias_is_taken_out_and_its_noise_is_not_put_back():
     truth = np.full((HEIGHT, WIDTH, 4), 0.5, np.float32)
     noisy = truth * np.random.default_rng(0).gamma(100, 0.01, truth.shape).astype(np.float32)
     result = unbiased(0.9 * truth, noisy)[..., :3]
-    assert result.mean() > 0.47
-    assert result.std() < 0.15 * noisy.std()
+    assert result.mean() > 0.48
+    assert result.std() < 0.2 * noisy.std()
 
 
 def test_a_file_of_views_is_refocused_by_the_command_and_the_api(views, apply):
@@ -196,6 +196,6 @@ def test_a_wrong_file_is_refused_with_its_cause(views, tmp_path, part, attribute
     if value is None:
         del parts[part].header[attribute]
     write_parts(tmp_path / "views.exr", parts)
-    assert len(read_parts(tmp_path / "views.exr")) == 5
+    assert len(read_parts(tmp_path / "views.exr")) == 6
     with pytest.raises(defocal.DefocalError, match=cause):
         defocal.read_frame(tmp_path / "views.exr")

@@ -33,4 +33,4 @@ def test_a_manifest_that_names_no_views_is_resumed(generate, tmp_path):
     del manifest["settings"]["views"]
     (tmp_path / "manifest.json").write_text(json.dumps(manifest))
     assert generate(tmp_path, "--count", 2) == 0
-    assert generate(tmp_path, "--count", 2, "--views", 2, "--pinhole-samples", 3) != 0
+    assert generate(tmp_path, "--count", 2, "--views", 2, "--pinhole-samples", 4) != 0

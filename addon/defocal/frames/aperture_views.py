@@ -17,6 +17,7 @@ from ..lens import Lens
 from ..optics.viewpoints import MOST_VIEWS, ApertureView, Viewpoint
 
 FORMAT_VERSION = 1
+MOST_PARTS = MOST_VIEWS + 2  # with the central and the wide view
 _VERSION = "defocalViewsVersion"
 _PLACE, _FOCUS = "defocalViewPlace", "defocalViewFocus"
 _ZOOM, _MAGNIFICATION = "defocalViewZoom", "defocalViewMagnification"
@@ -77,8 +78,8 @@ def views_among(parts: Sequence[Part]) -> list[ApertureView]:
             f"{FORMAT_VERSION}: upgrade it"
         )
     chosen = [parts[0], *(part for part in parts[1:] if _PLACE in part.header)]
-    if len(chosen) > MOST_VIEWS + 1:
-        raise DefocalError(f"{len(chosen)} aperture views are past the limit of {MOST_VIEWS + 1}")
+    if len(chosen) > MOST_PARTS:
+        raise DefocalError(f"{len(chosen)} aperture views are past the limit of {MOST_PARTS}")
     views = []
     for part in chosen:
         with naming(f"the view {part.header.get('name', '')!r}"):

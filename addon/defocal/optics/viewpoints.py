@@ -10,10 +10,11 @@ import numpy as np
 from .aperture import APERTURE_SIZE, Aperture, aperture_extent, aperture_image
 from .depth import Pixels
 
-MOST_VIEWS = 16
+MOST_VIEWS = 16  # around the centre
+LARGEST_RING = 7  # more views than this cover the aperture better in a spiral
 # Neighbouring views share the aperture over this part of the distance between them. They see what
 # is hidden from different sides, so their errors partly cancel.
-OVERLAP = 0.7
+OVERLAP = 0.3
 LEAST_SHARE = 1e-3  # of the aperture's light; a view with less is left out
 
 Place = tuple[float, float]  # x to the right and y up, as the camera sees it
@@ -43,16 +44,18 @@ class Share(NamedTuple):
 
 
 def spread_over(aperture: Aperture, count: int) -> list[Place]:
-    """In aperture radii. The first is the centre, and each other is the middle of its own part."""
-    light, x, y = _sampled(aperture)
-    x, y, light = (plane[::4, ::4].ravel() for plane in (x, y, light))
-    # A spiral starts them evenly, and at angles that upright and level edges do not line up with.
-    turns = np.arange(count) * (math.tau / 3 if count < 5 else math.pi * (3 - math.sqrt(5))) + 0.26
-    distances = 0.8 * np.sqrt(np.arange(count) / max(count - 1, 1))
+    """In aperture radii: the centre, and `count` more, each in the middle of its own part."""
+    light, x, y = (plane[::2, ::2].ravel() for plane in _sampled(aperture))
+    steps = np.arange(count + 1)
+    if count <= LARGEST_RING:
+        # Turned so that no two share an x or a y, which upright bars would hide the same from.
+        turns, distances = math.tau * (steps + 0.3) / count, 0.65 * (steps > 0)
+    else:
+        turns, distances = math.pi * (3 - math.sqrt(5)) * steps, 0.85 * np.sqrt(steps / count)
     places = np.stack([distances * np.cos(turns) / aperture.ratio, distances * np.sin(turns)], 1)
-    for _ in range(30):  # Lloyd's algorithm
+    for _ in range(4 if count <= LARGEST_RING else 20):  # Lloyd's algorithm
         nearest = np.hypot(x - places[:, :1], y - places[:, 1:]).argmin(axis=0)
-        for index in range(1, count):
+        for index in steps[1:]:
             if (own := light * (nearest == index)).any():
                 places[index] = np.average([x, y], axis=1, weights=own)
     return [(float(across), float(up)) for across, up in places]

@@ -1,17 +1,19 @@
 """Depth of field from a deep picture's samples. They need no network to be told apart."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from functools import partial
 from itertools import groupby
 
 import numpy as np
 
 from ..cores import one_blas_thread
 from ..optics.aperture import Aperture, aperture_extent
+from ..optics.canvas import Canvas, Corner
 from ..optics.deep_layers import CLOSED, Layer, layers_of
 from ..optics.depth import Pixels
-from ..optics.layer_blur import blurred_layer, layer_kernel, limited, over, with_limits
-from ..optics.planes import enlarged, neighbours, pooled, window
+from ..optics.layer_blur import layer_kernel, limited, over, with_limits
+from ..optics.planes import enlarged, neighbours
 from ..optics.samples import Samples
 from .backdrop import backdrop_of
 from .inputs import WIDEST, clear_faults, model_inputs
@@ -72,34 +74,29 @@ def _composited(
     layers: Iterable[Layer], shape: tuple[int, ...], scale: int, aperture: Pixels
 ) -> Pixels:
     """Layers from front to back, all at one scale, as (4, *shape)."""
-    # A ring of one square around the frame keeps its outermost pixels, which continue outwards.
-    size = np.array([math.ceil(length / scale) + 2 for length in shape])
-    picture = np.zeros((4, *size), np.float32)
+    canvas = Canvas(aperture, 4, shape, scale)
     for layer in layers:
-        kernel = _kernel(aperture, layer.radius, scale)
-        reach = len(kernel) // 2
         places = [np.divmod(pixel, shape[1]) for pixel, _ in layer.parts]
         least = np.min([[rows[0], columns.min()] for rows, columns in places], axis=0)
         most = np.max([[rows[-1], columns.max()] for rows, columns in places], axis=0)
-        # The squares that its light reaches, and around them those that its blur reads.
-        first = np.maximum(least // scale - reach, 0)
-        stop = np.minimum(most // scale + 3 + reach, size)
-        low, high = np.maximum(first - reach, 0), np.minimum(stop + reach, size)
-        corner, end = np.maximum((low - 1) * scale, 0), np.minimum((high - 1) * scale, shape)
-        planes = np.zeros((5, *(end - corner)), np.float32)
-        for (rows, columns), (_, light) in zip(places, layer.parts, strict=True):
-            index = (rows - corner[0]) * planes.shape[2] + (columns - corner[1])
-            for plane, values in zip(planes[:4].reshape(4, -1), light, strict=True):
-                plane[index] += values
-        planes[4] = layer.beyond.reshape(shape)[tuple(map(slice, corner, end))]
-        ringed = map(range, (low - 1) * scale - corner, (high - 1) * scale - corner)
-        planes = pooled(window(planes, *ringed), scale)
-        planes = window(planes, *map(range, first - reach - low, stop + reach - low))
+        read, kernel = (
+            partial(_planes, layer, places, shape),
+            _kernel(aperture, layer.radius, scale),
+        )
         # With no radius it is not faded, which would let hidden samples through a sloping surface.
-        behind = blurred_layer(planes, kernel, radius=0)
-        box = (slice(None), *map(slice, first, stop))
-        picture[box] = over(picture[box], behind)
+        canvas.add(read, (least, most), kernel, radius=0, in_front=False)
     if scale == 1:
-        return picture[:, 1:-1, 1:-1]
-    inside = (range(scale, scale + length) for length in shape)
-    return limited(enlarged(with_limits(picture), scale, *inside))
+        return canvas.at_full_size(canvas.picture)
+    return limited(canvas.at_full_size(with_limits(canvas.picture)))
+
+
+def _planes(
+    layer: Layer, places: Sequence[Corner], shape: tuple[int, ...], corner: Corner, end: Corner
+) -> Pixels:
+    planes = np.zeros((5, *(end - corner)), np.float32)
+    for (rows, columns), (_, light) in zip(places, layer.parts, strict=True):
+        index = (rows - corner[0]) * planes.shape[2] + (columns - corner[1])
+        for plane, values in zip(planes[:4].reshape(4, -1), light, strict=True):
+            plane[index] += values
+    planes[4] = layer.beyond.reshape(shape)[*map(slice, corner, end)]
+    return planes

@@ -10,8 +10,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..optics.layer_blur import blurred_layer, layer_kernel, limited, over, with_limits
-from ..optics.planes import Planes, enlarged, pooled, window, zeros
+from ..optics.canvas import Canvas, Corner
+from ..optics.layer_blur import layer_kernel, limited, over, with_limits
+from ..optics.planes import Planes, enlarged, zeros
 
 BLOCK = 8  # px a side; a model lists the layers that each block holds
 CELL = 4  # px a side; it gives their means over the block's four cells
@@ -31,8 +32,11 @@ Layers = dict[float, Entries]  # by radius; those too narrow to be wide are toge
 class _Layer(NamedTuple):
     radius: float
     planes: Planes  # (C + 2, rows, columns) of cells, as `blurred_layer` takes them
-    first: Any  # the row and column of the first cell that it has
-    last: Any
+    first: Corner  # the row and column of the first cell that it has
+    last: Corner
+
+    def within(self, corner: Corner, end: Corner) -> Planes:
+        return self.planes[:, *map(slice, corner, end)]
 
     @property
     def pooling(self) -> int:
@@ -111,18 +115,8 @@ def _composited(
     layers: Iterable[_Layer], like: Planes, shape: Sequence[int], pooling: int, aperture: Planes
 ) -> Planes:
     """Layers from back to front, all with one pooling, as one picture of `shape` cells."""
-    # A ring of one pixel around the frame keeps its outermost cells, which continue outwards.
-    size = [math.ceil(length / pooling) + 2 for length in shape]
-    ringed = [range(-pooling, (length - 1) * pooling) for length in size]
-    picture = zeros(like, len(like) - 1, *size)
+    canvas = Canvas(like, len(like) - 1, shape, pooling)
     for layer in layers:
         kernel = layer_kernel(aperture, layer.radius, CELL * pooling)
-        reach = len(kernel) // 2
-        first = np.maximum(layer.first // pooling + 1 - reach, 0)  # of the pixels that it reaches
-        stop = np.minimum(layer.last // pooling + 2 + reach, size)
-        planes = pooled(window(layer.planes, *ringed), pooling)
-        source = window(planes, *map(range, first - reach, stop + reach))
-        front = blurred_layer(source, kernel, layer.radius)
-        back = window(picture, *map(range, first, stop))
-        picture[:, first[0] : stop[0], first[1] : stop[1]] = over(front, back)
-    return enlarged(picture, pooling, *(range(pooling, pooling + n) for n in shape))
+        canvas.add(layer.within, (layer.first, layer.last), kernel, layer.radius, in_front=True)
+    return canvas.at_full_size(canvas.picture)

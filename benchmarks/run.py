@@ -27,6 +27,7 @@ def main() -> None:
         ("speed", flags(thesis=args.thesis)),
         ("quality", flags(cases=args.cases, thesis=args.thesis) + crops),
         ("wide_blur", []),
+        ("inputs", []),
         ("node", ["--repeats=2"]),
         ("generator", []),
         ("generator", ["--memory"]),

@@ -94,6 +94,8 @@ def _tally(report: Audit, scene: CheckedScene, pairs: list[Pair], size: tuple = 
     for pair in pairs:
         if _read(pair.truth, depth.shape[::-1]).lens not in (None, pair.lens):
             raise DefocalError(f"{pair.truth.name} was rendered with another lens than is listed")
+        if pair.views and not _read(pair.views, depth.shape[::-1]).aperture_views:
+            raise DefocalError(f"{pair.views.name} holds no aperture views")
     split = report.splits.setdefault(scene.split, SplitStatistics())
     split.scenes += 1
     split.pairs += len(pairs)

@@ -17,6 +17,16 @@ def test_a_speck_counts_only_where_the_truth_is_smooth():
     assert specks(truth + 0.1, truth) == 0
 
 
+def test_aperture_views_are_scored_beside_the_pinhole(defocal):
+    flags = "--size 64x48 --shading emission --families fence --samples 64 --pinhole-samples 48"
+    defocal(f"generate --out data --count 1 --radius 7 7 --views 4 --device cpu {flags}")
+    defocal("evaluate --data data --split all")
+    rows = {r["name"]: r for r in json.loads(Path("report/report.json").read_text())["methods"]}
+    one, views = rows["default"], rows["default, aperture views"]
+    assert views["picture"]["psnr"]["mean"] > one["picture"]["psnr"]["mean"] + 1
+    assert views["multiply_adds"] == 5 * one["multiply_adds"]
+
+
 def test_evaluation_ranks_the_methods_and_keeps_names_as_text(defocal, many_lenses):
     cases = Path("cases")
     cases.mkdir()

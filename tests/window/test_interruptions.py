@@ -111,7 +111,7 @@ def test_only_the_main_thread_writes_to_blenders_data(blender):
         "    def spied(*a, **k):\n"
         "        threads.append((name, threading.current_thread().name)); return real(*a, **k)\n"
         "    setattr(owner, name, spied)\n"
-        "spy(module('temporary'), '_set'); spy(module('node.group'), 'show')\n"
+        "spy(module('temporary'), 'assign'); spy(module('node.group'), 'show')\n"
         "spy(module('render.hook'), 'remove_all'); spy(module('render.hook'), '_add_scene')\n"
         "spy(module('render.hook').Hook, 'use_depsgraph')\n"
         "scene.frame_end, scene.render.filepath = 2, str(FOLDER / 'frame')\n"

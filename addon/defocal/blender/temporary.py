@@ -24,7 +24,7 @@ def borrow(owner: ID, values: Mapping[str, Any]) -> None:
         {path: owner.path_resolve(path) for path in values} | _originals(owner)
     )
     for path, value in values.items():
-        _set(owner, path, value)
+        assign(owner, path, value)
 
 
 def users_value(owner: ID, path: str) -> Any:
@@ -35,7 +35,7 @@ def give_back(owner: ID, *paths: str) -> None:
     """Restore the properties at `paths`, or else all of them, in the order of their borrowing."""
     originals = _originals(owner)
     for path in [path for path in originals if path in paths or not paths]:
-        _set(owner, path, originals.pop(path))
+        assign(owner, path, originals.pop(path))
     if originals:
         owner[_KEY] = json.dumps(originals)
     elif _KEY in owner:
@@ -77,7 +77,8 @@ def _originals(owner: ID) -> dict[str, Any]:
     return json.loads(owner.get(_KEY, "{}"))
 
 
-def _set(owner: ID, path: str, value: Any) -> None:
+def assign(owner: ID, path: str, value: Any) -> None:
+    """Set a property for good, as on a copy that is to be thrown away."""
     parent, _, name = path.rpartition(".")
     try:
         holder = owner.path_resolve(parent)

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 import bpy
-from bpy.types import Node, NodeSocket, NodeTree, Scene
+from bpy.types import ID, Node, NodeSocket, NodeTree, Scene
 
 EMBEDDED_TREE = bpy.app.version < (5, 0)
 EFFECT_STACK = bpy.app.version >= (5, 3)
@@ -60,6 +60,35 @@ def copy_compositor(scene: Scene, tree: NodeTree) -> tuple[Scene, NodeTree]:
     tree = tree.copy()
     _attach(copy, tree)
     return copy, tree
+
+
+def copy_without_compositor(scene: Scene) -> Scene:
+    copy = scene.copy()
+    if EFFECT_STACK:
+        copy.compositor_effects.clear()
+    elif not EMBEDDED_TREE:
+        copy.compositing_node_group = None
+    elif copy.node_tree:
+        copy.node_tree.animation_data_clear()  # a node takes its keyframes along when it goes
+        copy.node_tree.nodes.clear()
+    return copy
+
+
+def is_animated(owner: ID, path: str) -> bool:
+    """Whether keyframes or a driver set that property."""
+    data = owner.animation_data
+    if data is None:
+        return False
+    players = (data, *(strip for track in data.nla_tracks for strip in track.strips))
+    bags = (
+        strip.channelbag(each.action_slot)
+        for each in players
+        if each.action and each.action_slot
+        for layer in each.action.layers
+        for strip in layer.strips
+    )
+    curves = (*data.drivers, *(curve for bag in bags if bag for curve in bag.fcurves))
+    return any(curve.data_path == path and not curve.mute for curve in curves)
 
 
 def multilayer_output(tree: NodeTree, path: Path, layers: Mapping[str, NodeSocket]) -> None:

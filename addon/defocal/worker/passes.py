@@ -76,6 +76,7 @@ def read_upstream(source: Source, blender: Worker, scratch: Path) -> Passes:
         "frame": source.frame,
         "renders": dict(zip(upstream.scenes, paths, strict=True)),
         "out": scratch / "inputs",
+        "masked": upstream.masked,
     }
     images_read = blender.wait(blender.ask("composite", arguments))
     written = next(scratch.glob("inputs*.exr"), None)

@@ -7,12 +7,14 @@ from tempfile import TemporaryDirectory
 
 import numpy as np
 
+from ..aperture_views import defocus_views
 from ..images import exr
 from ..images.atomic import writing
 from ..images.parts import Part
 from ..model.inference import Model
 from ..optics.depth import Pixels
 from ..optics.radius import largest_of, masked
+from ..optics.viewpoints import ApertureView, Viewpoint
 from . import passes
 from .client import Worker
 from .passes import Passes
@@ -29,6 +31,7 @@ class PictureMaker:
     def __init__(self) -> None:
         self._models: dict[ModelChoice, Model] = {}
         self._inputs: dict[Source, Passes] = {}
+        self._views: dict[Source, list[ApertureView]] = {}
         self._blender: Worker | None = None
 
     def make(
@@ -36,11 +39,13 @@ class PictureMaker:
     ) -> Picture:
         """A frame with more than `most_pixels`, if that is given, comes out as a preview."""
         model, full = self.model(spec.optics.model), self._read(spec.source, folder.parent)
-        start = time.perf_counter()
         step = full.step_for(most_pixels) if most_pixels else 1
+        views = self._read_views(request, spec.source, folder.parent) if step == 1 else []
+        start = time.perf_counter()
         used = full.reduced(step)
+        views = views or [ApertureView(used.rgba, used.depth, Viewpoint())]
         request.on_cancel(model.interrupt)
-        rgba, radius = _defocus(used, spec, model, request)
+        rgba, radius = _defocus(used, views, spec, model, request)
 
         picture = Picture(
             folder,
@@ -51,6 +56,7 @@ class PictureMaker:
             sharp_range=spec.optics.sharp_range(full.frame_width),
             device=model.device,
             seconds=time.perf_counter() - start,
+            views=sum(view.viewpoint.zoom == 1 for view in views),
         )
         with writing(folder):
             _write(picture, used, rgba, radius * step)
@@ -64,31 +70,58 @@ class PictureMaker:
     def _read(self, source: Source, scratch: Path) -> Passes:
         if source not in self._inputs:
             self._inputs.clear()
-            if (upstream := source.upstream) is None:
-                self._inputs[source] = passes.read_direct(source)
-            else:
-                name = "the Blender that runs the nodes before this one"
-                self._blender = self._blender or Worker(name, lambda: upstream.blender)
-                with TemporaryDirectory(dir=scratch, ignore_cleanup_errors=True) as folder:
-                    self._inputs[source] = passes.read_upstream(source, self._blender, Path(folder))
+            self._views.clear()
+            self._inputs[source] = self._passes(source, scratch)
         return self._inputs[source]
+
+    def _read_views(self, request: Request, source: Source, scratch: Path) -> list[ApertureView]:
+        """Only once they are needed, which a preview does not wait for. Empty if there is one."""
+        centre = self._read(source, scratch)
+        views = self._views.setdefault(source, [])
+        rendered = source.renders[0].views if source.has_views else ()
+        for view in rendered[len(views) :]:  # a request that was cancelled has read the others
+            request.progress(0, 1)
+            inputs = self._passes(source.seen_from(view), scratch) if views else centre
+            views.append(ApertureView(inputs.rgba, inputs.depth, view.viewpoint))
+        return views
+
+    def _passes(self, source: Source, scratch: Path) -> Passes:
+        if (upstream := source.upstream) is None:
+            return passes.read_direct(source)
+        name = "the Blender that runs the nodes before this one"
+        self._blender = self._blender or Worker(name, lambda: upstream.blender)
+        with TemporaryDirectory(dir=scratch, ignore_cleanup_errors=True) as folder:
+            return passes.read_upstream(source, self._blender, Path(folder))
 
 
 def _defocus(
-    inputs: Passes, spec: PictureSpec, model: Model, request: Request
+    inputs: Passes, views: list[ApertureView], spec: PictureSpec, model: Model, request: Request
 ) -> tuple[Pixels, Pixels]:
     """The picture, and the blur radius that it was made with."""
-    optics, depth = spec.optics, inputs.depth
-    if spec.source.renders:  # EEVEE 4.5 puts the sky at the far clipping plane
-        depth = np.where(depth < np.float32(0.999 * optics.clip_end), depth, np.float32(np.inf))
+    optics, views = spec.optics, _with_sky(views, spec)
     shape = np.load(optics.aperture_image) if optics.aperture_image else None
     aperture = replace(optics.lens.aperture.on_pixels(optics.pixel_aspect), image=shape)
-    radius = optics.lens.blur_radius(depth, inputs.frame_width, optics.pixel_aspect)
+    radius = optics.lens.blur_radius(views[0].depth, inputs.frame_width, optics.pixel_aspect)
     radius = _scaled(radius, optics, inputs.mask)
-    rgba = model.defocus(
-        inputs.rgba, depth, optics.lens, radius=radius, aperture=aperture, progress=request.progress
+    rgba = defocus_views(
+        model,
+        views,
+        optics.lens,
+        inputs.frame_width,
+        pixel_aspect=optics.pixel_aspect,
+        aperture=aperture,
+        radius=radius,
+        progress=request.progress,
     )
     return rgba, radius
+
+
+def _with_sky(views: list[ApertureView], spec: PictureSpec) -> list[ApertureView]:
+    """EEVEE 4.5 puts the sky at the far clipping plane."""
+    if not spec.source.renders:
+        return views
+    far, sky = np.float32(0.999 * spec.optics.clip_end), np.float32(np.inf)
+    return [view._replace(depth=np.where(view.depth < far, view.depth, sky)) for view in views]
 
 
 def _scaled(radius: Pixels, optics: Optics, mask: Pixels | None) -> Pixels:

@@ -1,13 +1,14 @@
 """What Blender asks the model's worker for, and what it gets back. All of it is plain values."""
 
 import math
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import numpy as np
 
 from ..images.parts import Window
 from ..lens import Lens
+from ..optics.viewpoints import Viewpoint
 from .client import Launch
 
 SHARP_RADIUS = 1.0  # pixels: a smaller blur counts as sharp
@@ -33,6 +34,14 @@ class Framing:
 
 
 @dataclass(frozen=True)
+class RenderedView:
+    """The passes as seen from one point on the aperture."""
+
+    name: str  # of the file, which lies beside the frame's own
+    viewpoint: Viewpoint
+
+
+@dataclass(frozen=True)
 class RenderedFrame:
     """All passes of one frame of one scene, in the multilayer EXR that Blender wrote."""
 
@@ -42,10 +51,19 @@ class RenderedFrame:
     framing: Framing
     blurred_layers: tuple[str, ...]  # rendered through the camera's own lens
     camera: str  # the one that took it, if that was not the scene's own
+    views: tuple[RenderedView, ...] = ()  # if there are several; the first is this very file
+    view_layers: tuple[str, ...] = ()  # those that all views hold
 
     @property
     def path(self) -> Path:
-        return self.folder / self.name
+        return self.folder / Path(self.name).name
+
+    @property
+    def paths(self) -> list[Path]:
+        return [self.path, *(self.seen_from(view).path for view in self.views[1:])]
+
+    def seen_from(self, view: RenderedView) -> "RenderedFrame":
+        return replace(self, name=view.name, views=(), view_layers=())
 
 
 @dataclass(frozen=True)
@@ -66,6 +84,14 @@ class Source:
     renders: tuple[RenderedFrame, ...]
     layer: str = ""
     upstream: Upstream | None = None
+    has_views: bool = False  # those of the first render are to be used
+
+    def seen_from(self, view: RenderedView) -> "Source":
+        """Picture and depth of one of those views. Only the central one has a mask."""
+        upstream = self.upstream and replace(
+            self.upstream, scenes=self.upstream.scenes[:1], masked=False
+        )
+        return Source(self.frame, (self.renders[0].seen_from(view),), self.layer, upstream)
 
 
 @dataclass(frozen=True)
@@ -122,6 +148,7 @@ class Picture:
     sharp_range: tuple[float, float]
     device: str
     seconds: float
+    views: int  # that it was made from, apart from the wide one
 
     @property
     def path(self) -> Path:

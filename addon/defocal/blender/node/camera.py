@@ -36,6 +36,7 @@ class CameraState:
     pixel_aspect: float = 1.0
     clip_end: float = math.inf
     problem: str = ""
+    width_in_shifts: float = 1.0  # the frame's; a shift of 1 is the side that the sensor spans
 
 
 @dataclass(frozen=True)
@@ -82,7 +83,7 @@ def read_camera(scene: Scene, camera: Object | None) -> CameraState:
         "rotation": data.dof.aperture_rotation,
         "ratio": data.dof.aperture_ratio,
     }
-    return CameraState(lens, pixel_aspect, data.clip_end)
+    return CameraState(lens, pixel_aspect, data.clip_end, width_in_shifts=across)
 
 
 def camera_at(scene: Scene, frame: int) -> Object | None:
@@ -133,13 +134,16 @@ def check(camera: CameraState, node: NodeState) -> None:
         raise DefocalError(camera.problem)
 
 
+def lens_of(fields: dict[str, Any]) -> Lens:
+    """From fields as Blender has them, with the rotation in radians."""
+    return Lens(**fields | {"rotation": math.degrees(fields["rotation"])})
+
+
 def optics(camera: CameraState, node: NodeState, tree: NodeTree) -> Optics:
     check(camera, node)
-    fields = camera.lens | node.overrides
-    fields["rotation"] = math.degrees(fields["rotation"])
     image = tree.defocal.aperture_image
     return Optics(
-        lens=Lens(**fields),
+        lens=lens_of(camera.lens | node.overrides),
         aperture_image=image and _aperture_file(image),
         pixel_aspect=camera.pixel_aspect,
         clip_end=camera.clip_end,

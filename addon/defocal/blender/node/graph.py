@@ -72,6 +72,10 @@ class Feed:
         self.pairs = links.upstream(node.inputs[: len(group.INPUTS)])
         self.nodes = list(dict.fromkeys(source.node for source, _ in self.pairs))
         self.layers = self._layers(self.pairs)
+        # Each aperture view goes through these. The mask is needed of the central one alone.
+        self.view_pairs = links.upstream(node.inputs[:2])
+        self.view_nodes = list(dict.fromkeys(source.node for source, _ in self.view_pairs))
+        self.view_layers = self._layers(self.view_pairs)
         # Those that the picture itself comes from, and the scene whose camera took it.
         self.picture_layers = self._layers(links.upstream(node.inputs[:1]))
         first = next(iter(self._layers(links.upstream(node.inputs[1:2]))), None)
@@ -79,6 +83,11 @@ class Feed:
 
     def layer_of(self, node: Node) -> Layer | None:
         return layer_of(self.scene, node)
+
+    def is_own_file(self, node: Node) -> bool:
+        """Whether `node` is the one Image node that picture and depth come from."""
+        images = [each for each in self.view_nodes if each.type == "IMAGE"]
+        return images == [node] and not self.view_layers
 
     @property
     def is_direct(self) -> bool:

@@ -9,6 +9,7 @@ from bpy.props import BoolProperty, FloatProperty, IntProperty, PointerProperty,
 from bpy.types import Context, Image, PropertyGroup
 
 from ...optics.aperture import MAX_BLADES
+from ...optics.viewpoints import MOST_VIEWS
 from ..state import STATE
 from . import camera, graph
 
@@ -153,6 +154,18 @@ class NodeSettings(PropertyGroup):
         description="An ONNX file from `defocal export`. Empty is the shipped model",
         subtype="FILE_PATH",
         options=RELATIVE_PATH,
+        update=_changed,
+    )
+    views: IntProperty(
+        name="Views",
+        description=(
+            "Render from this many points on the aperture, which share the scene's samples. "
+            "They see behind things and beyond the frame. Use 4 for final frames"
+        ),
+        default=1,
+        min=1,
+        max=MOST_VIEWS,
+        options=set(),
         update=_changed,
     )
     focus_view: BoolProperty(

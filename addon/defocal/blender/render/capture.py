@@ -10,6 +10,7 @@ from ...worker.specs import RenderedFrame
 from .. import scratch, temporary
 from ..node import camera
 from ..state import STATE
+from . import hook
 
 
 class Capture:
@@ -44,7 +45,8 @@ class Capture:
             if scene is None:
                 path.unlink()
                 continue
-            if temporary.users_value(self._scene, "render.use_render_cache"):
+            is_kept = temporary.users_value(self._scene, "render.use_render_cache")
+            if is_kept and not hook.is_ours(scene):
                 named = bpy.path.abspath(STATE.users_cache_directory or "")
                 theirs = Path(named or Path(bpy.app.tempdir).parent)
                 theirs.mkdir(parents=True, exist_ok=True)
@@ -59,6 +61,11 @@ class Capture:
                 (*sorted(blurred),),
                 taken_with,
             )
+
+    def drop_strays(self) -> None:
+        """The views of a frame that was cancelled, any of which may be half done."""
+        for scene in [each for each in self.renders if hook.is_ours(each)]:
+            scratch.discard(self.renders.pop(scene).path)
 
     def end(self) -> None:
         scratch.discard(self._folder)

@@ -45,7 +45,7 @@ def skip_path_tracing(scene: Scene) -> None:
     nodes = (node for tree in versions.compositor_trees(scene) for node in tree.nodes)
     layers = filter(None, (graph.layer_of(scene, node) for node in nodes))
     for each in {scene, *(layer.scene for layer in layers)}:
-        if not hook.is_ours(each):
+        if not hook.draws_nothing(each):
             temporary.borrow(each, {f"{it.path_from_id()}.use": False for it in each.view_layers})
 
 

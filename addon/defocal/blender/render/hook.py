@@ -9,14 +9,18 @@ Only the main thread may call anything here.
 """
 
 from collections.abc import Iterable
+from typing import TypeVar
 
 import bpy
-from bpy.types import ID, Object, Scene
+from bpy.types import ID, Camera, Object, Scene
 
 from .. import versions
 from ..node import wiring
 
 CALLER, BRAKE = "DEFOCAL_CALLER", "DEFOCAL_BRAKE"  # render engines
+NAME = ".Defocal"  # of the datablocks that last as long as a render
+
+Block = TypeVar("Block", bound=ID)
 
 _KEY = "defocal_hook"
 _NO_FRAME = 1_048_574  # until Blender gives the scene the frame that it is to render
@@ -25,10 +29,9 @@ _NO_FRAME = 1_048_574  # until Blender gives the scene the frame that it is to r
 class Hook:
     def __init__(self, scene: Scene, evaluate: Iterable[ID]) -> None:
         """The caller's own depsgraph holds `evaluate`, for when the scene's cannot be used."""
-        camera = bpy.data.objects.new(".Defocal", bpy.data.cameras.new(".Defocal"))
-        camera[_KEY] = camera.data[_KEY] = True
-        self.caller, self._brake = (_add_scene(scene, camera, each) for each in (CALLER, BRAKE))
-        self.caller["evaluate"] = {str(index): block for index, block in enumerate(evaluate)}
+        camera = mark(bpy.data.objects.new(NAME, new_camera_data()))
+        self.caller = _add_scene(scene, camera, CALLER, evaluate)
+        self._brake = _add_scene(scene, camera, BRAKE, ())
 
     def use_depsgraph(self, use: bool) -> None:
         """One would free Cycles' persistent data, and run other add-ons' frame handlers.
@@ -46,6 +49,28 @@ def is_ours(scene: Scene) -> bool:
     return _KEY in scene
 
 
+def draws_nothing(scene: Scene) -> bool:
+    return scene.render.engine in (CALLER, BRAKE)
+
+
+def mark(block: Block) -> Block:
+    """A scene, an object or a camera that `remove_all` is to take."""
+    block[_KEY], block.use_fake_user = True, False
+    return block
+
+
+def new_camera_data() -> Camera:
+    return mark(bpy.data.cameras.new(NAME))
+
+
+def have_rendered(scene: Scene, added: Scene, evaluate: Iterable[ID]) -> None:
+    """Within each frame of `scene`, after all named so far. Its depsgraph holds `evaluate`."""
+    added["defocal_evaluate"] = {str(index): block for index, block in enumerate(evaluate)}
+    # Being the newest node of the last tree, it comes after every other scene.
+    node = wiring.render_layers(versions.compositor_trees(scene)[-1], added, quiet=True)
+    node.label = "Defocal is rendering"
+
+
 def remove_all() -> None:
     """Also what a file saved, or an undo step taken, in mid-render has brought back."""
     blocks = [b for b in (*bpy.data.scenes, *bpy.data.cameras) if _KEY in b]
@@ -58,13 +83,10 @@ def remove_all() -> None:
     bpy.data.batch_remove(blocks + [thing for thing in bpy.data.objects if _KEY in thing])
 
 
-def _add_scene(scene: Scene, camera: Object, engine: str) -> Scene:
-    added = bpy.data.scenes.new(".Defocal")
-    added[_KEY] = True
+def _add_scene(scene: Scene, camera: Object, engine: str, evaluate: Iterable[ID]) -> Scene:
+    added = mark(bpy.data.scenes.new(NAME))
     added.camera, added.render.engine, added.frame_current = camera, engine, _NO_FRAME
     for name in ("fps", "fps_base", "frame_map_old", "frame_map_new"):
         setattr(added.render, name, getattr(scene.render, name))
-    # Being the newest nodes of the last tree, they come after every other scene.
-    node = wiring.render_layers(versions.compositor_trees(scene)[-1], added, quiet=True)
-    node.label = "Defocal is rendering"
+    have_rendered(scene, added, evaluate)
     return added

@@ -56,9 +56,13 @@ class Lenses:
 
     def optics(self, feed: Feed) -> Optics:
         tree = feed.node.node_tree
-        if tree not in self._node_states or feed.camera_scene not in self._camera_states:
+        return camera.optics(*self.states(feed.camera_scene, tree), tree)
+
+    def states(self, scene: Scene, tree: NodeTree) -> tuple[CameraState, NodeState]:
+        """Of the camera of `scene`, and of the node whose group is `tree`."""
+        if tree not in self._node_states or scene not in self._camera_states:
             raise DefocalError("the node was added, renamed or relinked during the render")
-        return camera.optics(self._camera_states[feed.camera_scene], self._node_states[tree], tree)
+        return self._camera_states[scene], self._node_states[tree]
 
     def _unevaluated(self) -> object:
         """Whatever another frame handler could change about the lens."""

@@ -13,7 +13,7 @@ from ...worker.messages import decode, explain
 from ...worker.specs import Picture, PictureSpec, RenderedFrame
 from .. import scratch, versions
 from ..main_thread import stalled_for
-from ..node import camera, graph, group, wiring
+from ..node import camera, graph, group, views, wiring
 from ..node.graph import Feed, Layer
 from ..results import status, upstream
 from ..results.cache import Renders
@@ -24,6 +24,7 @@ from .capture import Capture
 from .hook import Hook
 from .lenses import Lenses
 from .pinhole import Pinhole
+from .view_scenes import ViewScenes
 
 Result = TypeVar("Result")
 
@@ -46,6 +47,7 @@ class Session:
         self.lenses = Lenses(scene)
         self._pinhole = Pinhole({})
         self._capture: Capture | None = None
+        self._views: list[ViewScenes] = []
         self._sharp_layer: Layer | None = None  # what the Render window shows meanwhile
         self._replay = STATE.file.replay
         self._refusal = ""  # what is known to be wrong before the first frame
@@ -80,6 +82,8 @@ class Session:
         except DefocalError as error:
             self._refusal = str(error)
         self._doubts_cameras = checks.doubts_cameras(feeds, self.lenses.camera_override)
+        if not (self._refusal or self._replay or scene.render.use_single_layer):
+            self._add_views(feeds)
         self.hook = Hook(scene, self.lenses.datablocks())
         self._sharp_layer = next((each for f in feeds for each in f.picture_layers), None)
         if self._sharp_layer:  # the caller loads the layer of its own name from a file
@@ -96,6 +100,8 @@ class Session:
         self._is_defocused, self._awaits_caller = False, True
         STATE.file.noted.discard(self.scene.session_uid)
         self.lenses.start_frame()
+        for each in self._views:
+            each.start_frame()
         if self._capture:
             self._capture.start_frame(self.frame, getattr(self.lenses.camera_override, "name", ""))
         if self._refusal or self._doubts_cameras:
@@ -104,8 +110,10 @@ class Session:
 
     def on_layer(self, scene: Scene, depsgraph: Depsgraph) -> None:
         """A view layer is about to be rendered, or has stepped through its motion blur."""
-        if hook.is_ours(scene) or self.error:
+        if hook.draws_nothing(scene) or self.error:
             return
+        if hook.is_ours(scene):
+            return self._on_view(scene, depsgraph)
         STATE.file.loaded.pop(scene.session_uid, None)
         blurred = self._pinhole.apply(scene, depsgraph, self.lenses.camera(scene))
         if self._capture:
@@ -134,6 +142,10 @@ class Session:
             scratch.check_room()
             if self._capture:
                 self._capture.claim()
+                if engine.test_break():
+                    raise Cancelled
+                for each in self._views:
+                    each.gather(self._capture.renders)
             specs = on_main(self._specs)
             if self._sharp_layer and not bpy.app.background:
                 _show_sharp(engine, self._renders()[self._sharp_layer.scene])
@@ -164,6 +176,7 @@ class Session:
             self._is_unstored = False
             if self._capture:
                 self._capture.claim()  # of a frame that was cancelled
+                self._capture.drop_strays()
             is_output = written and (self._is_defocused or not self.hook)
             STATE.cache.store(self.scene, self.frame, self._renders(), is_output)
 
@@ -203,6 +216,22 @@ class Session:
             self._is_cancelled = True
         except Exception as error:
             self.fail(explain(error))
+
+    def _add_views(self, feeds: list[Feed]) -> None:
+        """On the main thread."""
+        override = self.lenses.camera_override
+        problem = camera.read_camera(self.scene, override).problem if override else ""
+        for sharing in views.sharings(feeds):
+            if obstacle := sharing.obstacle or problem:
+                print(f"Defocal: rendering one view: {obstacle}", flush=True)
+            else:
+                self._views.append(ViewScenes(self.scene, sharing, self.lenses))
+
+    def _on_view(self, scene: Scene, depsgraph: Depsgraph) -> None:
+        if self._capture:
+            self._capture.on_layer(scene, depsgraph.view_layer.name, blurred=False)
+        for each in self._views:
+            each.on_layer(scene, depsgraph)
 
     def _local_camera(self) -> Object | None:
         if self._replay is None:

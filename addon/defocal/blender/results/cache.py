@@ -117,7 +117,8 @@ class FrameCache:
         record = found[-1 if as_written else 0]
         scenes = {each.name_full: each for each in bpy.data.scenes} | {"": scene}
         pairs = zip(record.scenes, record.renders, strict=True)
-        return {scenes[name]: it for name, it in pairs if name in scenes and it.path.is_file()}
+        kept = ((name, it) for name, it in pairs if all(map(Path.is_file, it.paths)))
+        return {scenes[name]: it for name, it in kept if name in scenes}
 
     def measure(self) -> int:
         self.size = sum(size for size, _ in _files())
@@ -132,7 +133,8 @@ class FrameCache:
 
     def _write(self, folder: Path, slot: str, record: _Record) -> None:
         folder.mkdir(parents=True, exist_ok=True)
-        files, needed = _files(), sum(each.path.stat().st_size for each in record.renders)
+        moving = [path for render in record.renders for path in render.paths]
+        files, needed = _files(), sum(path.stat().st_size for path in moving)
         used = sum(size for size, _ in files)
         room = used + shutil.disk_usage(folder).free - SPARE_BYTES
         if needed > max(min(room, preferences.cache_limit()), 0):
@@ -143,8 +145,8 @@ class FrameCache:
                 for path in paths:
                     scratch.discard(path)
         self.size = used + needed
-        for render in record.renders:
-            shutil.move(render.path, folder / render.name)
+        for path in moving:
+            shutil.move(path, folder / path.name)
         with atomic_path(folder / f"{slot}.json", sync=False) as partial:
             partial.write_text(encode(record), encoding="utf-8")
 
@@ -195,13 +197,14 @@ def _read(folder: Path, slot: str) -> _Record | None:
         record = decode(_Record, json.loads((folder / f"{slot}.json").read_bytes()))
     except (OSError, ValueError, TypeError, KeyError):
         return None
-    renders = (replace(each, name=Path(each.name).name, folder=folder) for each in record.renders)
+    renders = (replace(each, folder=folder) for each in record.renders)
     return replace(record, renders=tuple(renders)) if record.format == FORMAT else None
 
 
 def _discard(record: _Record | None) -> None:
     for render in record.renders if record else ():
-        scratch.discard(render.path)
+        for path in render.paths:
+            scratch.discard(path)
 
 
 def _files() -> list[tuple[int, list[Path]]]:

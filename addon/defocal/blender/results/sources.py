@@ -1,7 +1,10 @@
 """From what feeds a node, and the passes at hand, to the source of a picture."""
 
+from dataclasses import replace
+
 from ...errors import DefocalError
 from ...worker.specs import Source
+from ..node import views
 from ..node.graph import Feed
 from . import upstream
 from .cache import Renders
@@ -17,7 +20,12 @@ def source_of(feed: Feed, frame: int, renders: Renders) -> Source:
             raise DefocalError(
                 f'"{layer.name}" was rendered with the camera\'s own depth of field: render again'
             )
-    used = {layer.scene.name_full: renders[layer.scene] for layer in feed.layers}
+    layers = (*feed.view_layers, *feed.layers)  # the picture's scene comes first
+    used = {layer.scene.name_full: renders[layer.scene] for layer in layers}
+    has_views = not views.feed_obstacle(feed) and all(
+        layer.name in renders[layer.scene].view_layers for layer in feed.view_layers
+    )
+    source = Source(frame, tuple(used.values()), has_views=has_views and bool(feed.view_layers))
     if feed.is_direct:
-        return Source(frame, tuple(used.values()), layer=feed.layers[0].name)
-    return Source(frame, tuple(used.values()), upstream=upstream.copied(feed, tuple(used)))
+        return replace(source, layer=feed.layers[0].name)
+    return replace(source, upstream=upstream.copied(feed, tuple(used)))

@@ -54,6 +54,7 @@ def _export(feed: Feed) -> Path:
         "readers": {name: (at.scene.name_full, at.name) for name, at in readers.items()},
         "mattes": {n.name: n.layer_name for n in feed.nodes if n.type == "CRYPTOMATTE_V2"},
         "links": [(*_address(source), *_address(target)) for source, target in feed.pairs],
+        "view_nodes": [node.name for node in feed.view_nodes],
         "unsaved": {image.name: _save_pixels(image, blend_file) for image in unsaved},
     }
 

@@ -20,7 +20,7 @@ versions = runpy.run_path(str(HERE.parent / "versions.py"))  # without the whole
 
 
 def composite(
-    request: Request, blend_file: str, frame: int, renders: dict[str, str], out: str
+    request: Request, blend_file: str, frame: int, renders: dict[str, str], out: str, masked: bool
 ) -> list[str]:
     """Save the node's inputs in an EXR whose name starts with `out`. Returns the images read."""
     notes = json.loads(Path(blend_file).with_suffix(".json").read_text(encoding="utf-8"))
@@ -32,8 +32,12 @@ def composite(
 
     saved: dict[str, Any] = {"Image": None}  # first, so that it sets the size
     for name, (scene_name, layer) in notes["readers"].items():
-        read_render(tree, name, renders[scene_name], layer, notes["mattes"].get(name))
+        if masked or name in notes["view_nodes"]:
+            read_render(tree, name, renders[scene_name], layer, notes["mattes"].get(name))
     for source, source_id, source_name, target, target_id, target_name in notes["links"]:
+        is_input = target == notes["node"] and target_name != "Mask"
+        if not (masked or is_input or target in notes["view_nodes"]):
+            continue
         node = tree.nodes[source]
         if source in notes["readers"] and node.type == "IMAGE":
             output = pass_socket(node, "Image" if source_id.startswith("Socket") else source_name)

@@ -13,7 +13,7 @@ import bpy
 from bpy.types import Context, Header, Menu, Panel, UILayout
 
 from .. import preferences
-from ..node import graph
+from ..node import graph, views
 from ..results import status
 from ..results.status import Status
 from ..state import STATE
@@ -60,6 +60,7 @@ class Main(Section):
         row = layout.row()
         row.alert = bool(now.error)
         row.progress(factor=now.progress or 0.0, text=_state(now), translate=False)
+        layout.prop(node.node_tree.defocal, "views")
 
 
 class LensSection(NodeSection):
@@ -144,6 +145,8 @@ class ResultSection(NodeSection):
 
         if now.error or now.hint:
             paragraph(layout, context, now.error or now.hint, alert=bool(now.error))
+        if remark := _about_views(context, now):
+            paragraph(layout, context, remark)
         if context.scene.render.use_single_layer:
             paragraph(layout, context, "With Render Single Layer on, Blender skips this node")
         if STATE.cache.problem:
@@ -237,6 +240,19 @@ def _state(now: Status) -> str:
     if now.hint or now.picture is None:
         return "Idle: see Result"
     return f"{now.picture.seconds:.2f} s on {now.picture.device.upper()}"
+
+
+def _about_views(context: Context, now: Status) -> str:
+    node = current_node(context)
+    assert node is not None
+    if obstacle := views.obstacle(context.scene, node):
+        return f"Only one view is used: {obstacle}"
+    if not (now.picture and now.spec and now.spec.source.renders):
+        return ""
+    used = now.picture.views
+    if used == node.node_tree.defocal.views:
+        return ""
+    return f"This picture has {used} view{'s' * (used > 1)}. Views applies to the next render"
 
 
 def _distance(context: Context, value: float) -> str:

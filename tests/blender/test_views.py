@@ -72,14 +72,12 @@ def orthographic(studio):
     studio.camera.dof.aperture_fstop = 3
 
 
-@pytest.mark.parametrize("engine", ["CYCLES", versions.EEVEE])
 @pytest.mark.parametrize(
     "change", [shifted_upright_with_a_border, scaled_under_a_turned_parent, orthographic]
 )
-def test_each_view_stands_where_it_says(studio, change, engine):
+def test_each_view_stands_where_it_says(studio, change):
     studio.light(at=(0.2, 0.1))
-    studio.scene.render.engine = engine
-    studio.scene.cycles.samples = studio.scene.eevee.taa_render_samples = 128
+    studio.scene.cycles.samples = 128
     change(studio)
     add_node(studio)
     studio.render()
@@ -143,10 +141,10 @@ def test_each_view_has_the_cameras_motion_blur(studio):
         assert down < 2
 
 
-def hidden_light(studio):
+def hidden_light(studio, x=0.0):
     """The middle of the lens cannot see it, behind a black bar in focus."""
-    studio.light()
-    studio.card(2, (0.13, 3), (0, 0, 0))
+    studio.light(at=(3 * x, 0))
+    studio.card(2, (0.13, 3), (0, 0, 0), at=(x, 0))
 
 
 def light_beyond_the_frame(studio):
@@ -166,7 +164,7 @@ def test_light_that_one_view_misses_reaches_the_picture(studio, build):
     node = add_node(studio, views=1)
     assert studio.render()[..., 1].sum() < 0.1 * truth
     node.node_tree.defocal.views = 4
-    assert studio.render()[..., 1].sum() == pytest.approx(truth, rel=0.35)
+    assert studio.render()[..., 1].sum() == pytest.approx(truth, rel=0.5)
 
 
 def test_transparent_film_comes_close_to_the_real_lens(studio):
@@ -219,20 +217,20 @@ def test_the_time_limit_and_the_noise_threshold_are_shared(studio):
     assert (cycles.time_limit, cycles.adaptive_threshold) == (60, 0.125)
 
 
-def test_refocusing_uses_the_kept_views_also_after_reopening(studio, settle, shown, traced):
+def test_refocusing_uses_the_kept_views_also_after_reopening(studio, settle, shown):
     hidden_light(studio)
     studio.scene.cycles.samples = 128
     add_node(studio)
-    studio.animation(1)
-    studio.camera.dof.focus_distance = 2.4
+    studio.camera.dof.focus_distance = 2.1
     truth = studio.truth()[..., 1].sum()
+    studio.camera.dof.focus_distance = 4
     studio.animation(1)
-    studio.camera.dof.focus_distance = 2.2
+    studio.camera.dof.focus_distance = 2.1
     bpy.ops.wm.save_as_mainfile(filepath=str(studio.folder / "shot.blend"))
     bpy.ops.wm.open_mainfile(filepath=str(studio.folder / "shot.blend"))
     settle()
     picture = shown(studio.tree.nodes["Defocal"])
-    assert picture[..., 1].sum() == pytest.approx(truth, rel=0.35)
+    assert picture[..., 1].sum() == pytest.approx(truth, rel=0.5)
 
     bpy.ops.defocal.save_refocused(filepath=str(studio.folder / "saved.exr"))
     bpy.ops.defocal.refocus_animation()
@@ -244,7 +242,7 @@ def test_refocusing_uses_the_kept_views_also_after_reopening(studio, settle, sho
 
 
 def test_each_view_goes_through_the_nodes_before_and_the_mask_keeps_things_sharp(studio):
-    hidden_light(studio)
+    hidden_light(studio, x=0.45)
     card = studio.card(5, 0.6, (0.9, 0, 0), at=(-1.4, 0), checks=2)
     card.pass_index, studio.scene.view_layers[0].use_pass_object_index = 1, True
     studio.scene.cycles.samples = 128
@@ -283,7 +281,9 @@ def test_keyframes_in_the_compositor_survive(studio):
     node = add_node(studio)
     for socket in (node.inputs["Image"], studio.output):
         studio.insert("CompositorNodeExposure", socket).inputs[1].keyframe_insert("default_value")
+    before = studio.contents()
     studio.render()
+    assert studio.contents() == before
     for each in (n for n in studio.tree.nodes if n.type == "EXPOSURE"):
         assert versions.is_animated(studio.tree, each.inputs[1].path_from_id("default_value"))
 

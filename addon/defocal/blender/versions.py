@@ -74,16 +74,22 @@ def copy_without_compositor(scene: Scene) -> Scene:
     return copy
 
 
+def action_players(owner: ID) -> list[Any]:
+    """Its animation data and its NLA strips, as far as they have an action."""
+    data = owner.animation_data
+    strips = (strip for track in data.nla_tracks for strip in track.strips) if data else ()
+    return [each for each in (data, *strips) if each and each.action]
+
+
 def is_animated(owner: ID, path: str) -> bool:
     """Whether keyframes or a driver set that property."""
     data = owner.animation_data
     if data is None:
         return False
-    players = (data, *(strip for track in data.nla_tracks for strip in track.strips))
     bags = (
         strip.channelbag(each.action_slot)
-        for each in players
-        if each.action and each.action_slot
+        for each in action_players(owner)
+        if each.action_slot
         for layer in each.action.layers
         for strip in layer.strips
     )

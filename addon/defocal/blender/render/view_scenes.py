@@ -112,10 +112,10 @@ class ViewScenes:
 
     def _copy(self, scene: Scene, sharing: Sharing, index: int, share: float) -> Scene:
         copy = hook.mark(versions.copy_without_compositor(self.source))
-        copy.name, copy.camera = f"{hook.NAME} view {index + 2}", self._cameras[index].object
         copy.sequence_editor_clear()
         for marker in copy.timeline_markers:
-            marker.camera = None
+            marker.camera = None  # which switches the scene's camera, so that is set afterwards
+        copy.name, copy.camera = f"{hook.NAME} view {index + 2}", self._cameras[index].object
         copy.render.use_persistent_data = copy.render.use_freestyle = False
         outputs = (output for feed in sharing.feeds for output, _ in feed.view_pairs)
         is_bare = all(

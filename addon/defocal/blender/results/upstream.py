@@ -59,6 +59,7 @@ def _export(feed: Feed) -> Path:
     }
 
     scene, tree = versions.copy_compositor(feed.scene, feed.node.id_data)
+    actions = _own_actions(tree)
     try:
         notes["scene"] = scene.name
         blend_file.with_suffix(".json").write_text(json.dumps(notes), encoding="utf-8")
@@ -78,9 +79,18 @@ def _export(feed: Feed) -> Path:
         versions.synchronise_layers()
         bpy.data.libraries.write(str(blend_file), {scene}, path_remap="ABSOLUTE", fake_user=True)
     finally:
-        bpy.data.batch_remove([scene] if tree.is_embedded_data else [scene, tree])
+        bpy.data.batch_remove([scene, *actions] + [tree] * (not tree.is_embedded_data))
         versions.synchronise_layers()
     return blend_file
+
+
+def _own_actions(tree: NodeTree) -> list[ID]:
+    """A node that is removed takes its keyframes along, which the copy shares with the user's."""
+    players = versions.action_players(tree)
+    for each in players:
+        slot, each.action = each.action_slot, each.action.copy()
+        each.action_slot = slot and each.action.slots[slot.identifier]
+    return [each.action for each in players]
 
 
 def _address(socket: NodeSocket) -> tuple[str, str, str]:

@@ -110,3 +110,60 @@ def test_the_blur_scales_with_the_display_window(studio, noise, margin):
         assert np.allclose(picture, expected[8:-8, 8:-8], atol=1e-4)
     else:
         assert np.allclose(picture[8:-8, 8:-8], expected, atol=1e-4)
+
+
+def write_foreign(path, rgba, channels, **header):
+    planes = {name: rgba[..., i].copy() for i, name in enumerate("RGBA")}
+    OpenEXR.File(header, planes | channels).write(str(path))
+
+
+def slanted_edge():
+    """Planar Z with a near surface on the left, and the same through a pixel filter."""
+    rows, columns = np.indices((48, 64))
+    cover = (30 + 0.3 * rows - columns).clip(0, 1)
+    return np.where(cover > 0.5, 2, 6).astype("f"), (6 - 4 * cover).astype("f")
+
+
+UNREAL = "FinalImageMovieRenderQueue_WorldDepth"
+
+
+def test_other_programs_files_are_read_as_the_command_reads_them(studio, noise, settle, shown):
+    depth, filtered = slanted_edge()
+    files = {
+        "bare": ({"Z": depth}, None, ""),
+        "mantra": ({"Pz.Z": filtered}, "Pz", "mended"),
+        "unreal": ({f"{UNREAL}.{name}": depth * 100 for name in "RGBA"}, UNREAL, "0.01 m"),
+        "alpha": ({"A": depth}, "Alpha", ""),
+        "mitsuba": ({"dd.T": depth}, None, "along each ray"),
+    }
+    source = None
+    for name, (channels, socket, remark) in files.items():
+        write_foreign(path := studio.folder / f"{name}.exr", noise, channels)
+        source = source or open_source(studio, path)
+        source.image, node = bpy.data.images.load(str(path)), studio.tree.nodes["Defocal"]
+        for link in node.inputs["Depth"].links:
+            studio.tree.links.remove(link)
+        studio.tree.links.new(source.outputs[0], node.inputs["Image"])
+        if socket:
+            studio.tree.links.new(source.outputs[socket], node.inputs["Depth"])
+        settle()
+        frame = defocal.read_frame(path, depth_channel="A" if socket == "Alpha" else None)
+        expected = defocal.defocus_frame(frame, LENS)
+        assert np.allclose(shown(node), expected, atol=1e-4), name
+        assert remark in " ".join(status.of(node.node_tree).picture.remarks)
+
+    studio.tree.links.new(source.outputs["dd"], node.inputs["Depth"])
+    studio.insert("ShaderNodeMath", node.inputs["Depth"]).inputs[1].default_value = 0
+    assert np.allclose(studio.render(), defocal.defocus(noise, depth, LENS), atol=1e-4)
+
+
+def test_a_depth_that_cannot_be_distances_is_refused(studio, noise, refused):
+    write_foreign(studio.folder / "mist.exr", noise, {"Z": slanted_edge()[0] / 6})
+    source = open_source(studio, studio.folder / "mist.exr")
+    message = refused()
+    assert "mist.exr: the depth lies within 0..1" in message
+    assert "--" not in message
+
+    write_foreign(studio.folder / "flat.exr", noise, {})
+    source.image = bpy.data.images.load(str(studio.folder / "flat.exr"))
+    assert "nothing is linked to Depth, and flat.exr has no depth channel" in refused()

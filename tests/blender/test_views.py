@@ -7,6 +7,7 @@ import numpy as np
 import OpenEXR
 import pytest
 
+import defocal
 from defocal.blender import versions
 from defocal.blender.node import camera, views
 from defocal.blender.state import STATE
@@ -315,3 +316,29 @@ def test_a_baked_simulation_is_the_same_in_each_view(studio):
         studio.render()
         assert centroid(next(cached_views(studio, 6))[0])[0] > 5
         assert_parallax(studio, lens_of(studio), frame=6)
+
+
+def test_saved_views_give_the_nodes_picture(studio):
+    hidden_light(studio)
+    render = studio.scene.render
+    render.use_border = render.use_crop_to_border = True
+    render.border_min_x = 0.25
+    chosen = add_node(studio).node_tree.defocal
+    with pytest.raises(RuntimeError, match="frame 1 is not in the cache"):
+        bpy.ops.defocal.save_views(filepath=str(studio.folder / "button.exr"))
+    chosen.views_path = str(studio.folder / "views" / "shot_##")
+    pictures = studio.animation(2)
+    assert sorted(path.name for path in (studio.folder / "views").iterdir()) == [
+        "shot_01.exr",
+        "shot_02.exr",
+    ]
+    bpy.ops.defocal.save_views(filepath=str(studio.folder / "button.exr"))
+    for name in ("views/shot_01.exr", "button.exr"):
+        frame = defocal.read_frame(studio.folder / name)
+        assert len(frame.aperture_views) == 5
+        assert np.allclose(defocal.defocus_frame(frame), pictures[0], atol=1e-3)
+
+    (studio.folder / "views/shot_01.exr").unlink()
+    bpy.ops.defocal.save_refocused(filepath=str(studio.folder / "poster.exr"))
+    assert not (studio.folder / "views/shot_01.exr").exists()
+    assert chosen.views_path

@@ -28,6 +28,7 @@ _INTERFACE = (
     pick_focus.PickFocus,
     output.SaveRefocused,
     output.RefocusAnimation,
+    output.SaveViews,
     output.ClearCache,
     local_camera.NoteOrigin,
     controls.CancelJob,

@@ -1,7 +1,8 @@
 """Reads a node's inputs: from a render's passes, or from the second Blender that runs its nodes."""
 
 import math
-from dataclasses import dataclass, replace
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 
@@ -27,6 +28,7 @@ class Passes:
     window: Window  # where the arrays lie
     data_window: Window  # what the node outputs: the rest of an uncropped border is empty
     display_window: Window
+    images: Mapping[str, str] = field(default_factory=dict)  # the file that each Image node read
 
     def step_for(self, pixels: int) -> int:
         """How many pixels along each axis make one of a picture that has at most `pixels`."""
@@ -66,8 +68,13 @@ def read_direct(source: Source) -> Passes:
     return Passes(rgba, depth, None, framing.size[0], framing.window, whole, whole)
 
 
-def read_upstream(source: Source, blender: Worker, scratch: Path) -> Passes:
-    """`scratch` is an empty folder, for the files that pass between the two."""
+def read_upstream(
+    source: Source, blender: Worker, scratch: Path, stand_ins: Mapping[str, Path]
+) -> Passes:
+    """`scratch` is a folder for the files that pass between the two.
+
+    The Image nodes named in `stand_ins` read those files, in place of their own.
+    """
     upstream = source.upstream
     assert upstream is not None
     paths = (_uncropped(render, scratch) for render in source.renders)
@@ -76,7 +83,8 @@ def read_upstream(source: Source, blender: Worker, scratch: Path) -> Passes:
         "frame": source.frame,
         "renders": dict(zip(upstream.scenes, paths, strict=True)),
         "out": scratch / "inputs",
-        "masked": upstream.masked,
+        "inputs": upstream.inputs,
+        "stand_ins": stand_ins,
     }
     images_read = blender.wait(blender.ask("composite", arguments))
     written = next(scratch.glob("inputs*.exr"), None)
@@ -84,19 +92,20 @@ def read_upstream(source: Source, blender: Worker, scratch: Path) -> Passes:
         raise DefocalError(f"the nodes before this one could not write to {scratch}")
     parts = read_parts(written)
 
-    data, display = _windows([] if source.renders else images_read, parts[0].data_window)
+    data, display = _windows([] if source.renders else images_read.values(), parts[0].data_window)
     window, frame_width = data, float(display.width)
     if source.renders:
         framing = source.renders[0].framing
         frame_width *= framing.size[0] / framing.output.width
         window = framing.window if data == framing.output else data
     planes, inside = _planes(parts), window.within(data)
-    rgba, depth = _rgba(planes, "Image")[inside], planes["Depth.V"][inside]
-    mask = planes["Mask.V"][inside] if upstream.masked else None
-    return Passes(rgba, depth, mask, frame_width, window, data, display)
+    rgba = _rgba(planes, "Image")[inside]
+    depth = planes["Depth.V"][inside] if "Depth" in upstream.inputs else np.zeros_like(rgba[..., 0])
+    mask = planes["Mask.V"][inside] if "Mask" in upstream.inputs else None
+    return Passes(rgba, depth, mask, frame_width, window, data, display, images_read)
 
 
-def _windows(images: list[str], saved: Window) -> tuple[Window, Window]:
+def _windows(images: Iterable[str], saved: Window) -> tuple[Window, Window]:
     """The data and display windows of the source, which a File Output node forgets."""
     for path in (Path(name) for name in images if name.lower().endswith(".exr")):
         part = exr.read_headers(path)[0]

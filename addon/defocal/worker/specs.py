@@ -33,6 +33,12 @@ class Framing:
         return self.output if self.cropped else self.border
 
 
+def cropped(lens: Lens, share: float) -> Lens:
+    """The lens of a picture that is only this share of the frame's width."""
+    ortho_width = lens.ortho_width and lens.ortho_width * share
+    return replace(lens, sensor_width=lens.sensor_width * share, ortho_width=ortho_width)
+
+
 @dataclass(frozen=True)
 class RenderedView:
     """The passes as seen from one point on the aperture."""
@@ -72,8 +78,25 @@ class Upstream:
 
     blend_file: Path  # the JSON file beside it holds their links
     scenes: tuple[str, ...]  # the names that they know the source's renders by
-    masked: bool
+    inputs: tuple[str, ...]  # those of the node that are wanted
     blender: Launch
+
+
+@dataclass(frozen=True)
+class FileOutput:
+    """An output of an Image node that holds an EXR."""
+
+    node: str
+    label: str  # of the layer or the channel; empty leaves it to the names in the file
+
+
+@dataclass(frozen=True)
+class ImageFiles:
+    """The files that a node is fed from, if no render is."""
+
+    picture: FileOutput
+    depth: FileOutput | None  # None if it goes through other nodes
+    is_depth_linked: bool
 
 
 @dataclass(frozen=True)
@@ -84,14 +107,16 @@ class Source:
     renders: tuple[RenderedFrame, ...]
     layer: str = ""
     upstream: Upstream | None = None
-    has_views: bool = False  # those of the first render are to be used
+    files: ImageFiles | None = None
+    has_views: bool = False  # those of the first render, or of the file, can be used
 
-    def seen_from(self, view: RenderedView) -> "Source":
+    def seen_from(self, index: int) -> "Source":
         """Picture and depth of one of those views. Only the central one has a mask."""
-        upstream = self.upstream and replace(
-            self.upstream, scenes=self.upstream.scenes[:1], masked=False
-        )
-        return Source(self.frame, (self.renders[0].seen_from(view),), self.layer, upstream)
+        renders = tuple(each.seen_from(each.views[index]) for each in self.renders[:1])
+        if upstream := self.upstream:
+            inputs = tuple(name for name in upstream.inputs if name != "Mask")
+            upstream = replace(upstream, scenes=upstream.scenes[:1], inputs=inputs)
+        return replace(self, renders=renders, upstream=upstream, has_views=False)
 
 
 @dataclass(frozen=True)
@@ -149,6 +174,7 @@ class Picture:
     device: str
     seconds: float
     views: int  # that it was made from, apart from the wide one
+    remarks: tuple[str, ...]  # on how a file was read
 
     @property
     def path(self) -> Path:

@@ -22,7 +22,7 @@ _PROGRESS = re.compile(r"(\d+)/([1-9]\d*) [a-z]+")  # as `Progress` prints it
 
 
 def main() -> None:
-    tasks = (open_model, make_picture, describe_passes, measure_depth, run_command)
+    tasks = (open_model, make_picture, save_views, describe_passes, measure_depth, run_command)
     serve({task.__name__: task for task in tasks})
 
 
@@ -34,6 +34,10 @@ def make_picture(
     request: Request, spec: PictureSpec, folder: Path, most_pixels: int = 0
 ) -> Picture:
     return _maker().make(request, spec, folder, most_pixels)
+
+
+def save_views(request: Request, spec: PictureSpec, path: Path, scratch: Path) -> None:
+    _maker().save_views(request, spec, path, scratch)
 
 
 def describe_passes(request: Request, path: Path) -> dict[str, Any]:

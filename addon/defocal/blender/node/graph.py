@@ -77,17 +77,22 @@ class Feed:
         self.view_nodes = list(dict.fromkeys(source.node for source, _ in self.view_pairs))
         self.view_layers = self._layers(self.view_pairs)
         # Those that the picture itself comes from, and the scene whose camera took it.
-        self.picture_layers = self._layers(links.upstream(node.inputs[:1]))
+        self._picture_pairs = links.upstream(node.inputs[:1])
+        self.picture_layers = self._layers(self._picture_pairs)
         first = next(iter(self._layers(links.upstream(node.inputs[1:2]))), None)
         self.camera_scene = first.scene if first else scene
 
     def layer_of(self, node: Node) -> Layer | None:
         return layer_of(self.scene, node)
 
-    def is_own_file(self, node: Node) -> bool:
-        """Whether `node` is the one Image node that picture and depth come from."""
-        images = [each for each in self.view_nodes if each.type == "IMAGE"]
-        return images == [node] and not self.view_layers
+    @property
+    def picture_file(self) -> NodeSocket | None:
+        """The output of the one Image node that the picture comes from, if that holds an EXR."""
+        outputs = [output for output, _ in self._picture_pairs if output.node.type == "IMAGE"]
+        if self.layers or len({each.node for each in outputs}) != 1:
+            return None
+        colours = (each for each in outputs if each.type == "RGBA" and is_exr_file(each.node))
+        return next(colours, None)
 
     @property
     def is_direct(self) -> bool:
@@ -114,9 +119,9 @@ class Feed:
         if self.inputs["Image"] is None:
             raise DefocalError("nothing is linked to the node's Image input")
         depth = self.inputs["Depth"]
-        if depth is None:
+        if depth is None and self.picture_file is None:
             raise DefocalError("the node has no depth: turn on the Z pass and link it to Depth")
-        if depth.name == "Mist" or depth.node.type == "NORMALIZE":
+        if depth and (depth.name == "Mist" or depth.node.type == "NORMALIZE"):
             raise DefocalError(
                 "Depth needs distances, not Mist or normalised depth: link the Z pass, "
                 "or turn them into distances with a Map Range node"
@@ -162,6 +167,14 @@ def layer_of(scene: Scene, node: Node) -> Layer | None:
     if versions.is_render_input(scene, node):
         return Layer(scene, scene.view_layers[0].name)
     return None
+
+
+def is_exr_file(node: Node) -> bool:
+    """Whether it is an Image node that shows an EXR just as it lies on disk."""
+    image = node.image if node.type == "IMAGE" else None
+    if image is None or image.packed_file or image.is_dirty:
+        return False
+    return image.source in ("FILE", "SEQUENCE") and image.filepath.lower().endswith(".exr")
 
 
 def nested_nodes(node: Node) -> Iterator[Node]:

@@ -168,6 +168,12 @@ class NodeSettings(PropertyGroup):
         options=set(),
         update=_changed,
     )
+    views_path: StringProperty(
+        name="Views Output",
+        description="If set, each render saves the frame's views here, as one EXR. # is the frame",
+        subtype="FILE_PATH",
+        options=RELATIVE_PATH,
+    )
     focus_view: BoolProperty(
         name="Focus View",
         description="Tint what is near orange, sharp green and far blue. It is never saved",

@@ -72,8 +72,9 @@ def feed_obstacle(feed: Feed) -> str:
     """Why the nodes before this one cannot be run on each view, if they cannot."""
     if len({layer.scene for layer in feed.view_layers}) > 1:
         return "picture and depth come from more than one scene"
+    own_file = feed.picture_file and feed.picture_file.node
     for node in feed.view_nodes:
-        if not feed.is_own_file(node) and any(map(_is_fixed, (node, *graph.nested_nodes(node)))):
+        if node != own_file and any(map(_is_fixed, (node, *graph.nested_nodes(node)))):
             return f'"{node.name}" is fixed to the frame, so put it after the Defocal node'
     return ""
 

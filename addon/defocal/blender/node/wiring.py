@@ -25,6 +25,9 @@ def add(scene: Scene, view_layer: str, selected: Node | None = None) -> Node:
     sources = [
         n for n in tree.nodes if n.type == "R_LAYERS" or _is_depth_image(n) or _is_input(scene, n)
     ]
+    # Blender has no socket for the depth in many an EXR, which the node then finds by itself.
+    files = [n for n in tree.nodes if graph.is_exr_file(n) and _picture(n) and n not in sources]
+    sources += [n for n in files if n == selected or not sources]
     sources.sort(key=lambda n: (n not in used, getattr(n, "layer", None) != view_layer))
     if not sources:
         sources = [_render_layers(scene, tree, view_layer)]
@@ -44,7 +47,8 @@ def add(scene: Scene, view_layer: str, selected: Node | None = None) -> Node:
     node = new_node(tree, picture.node)
     _take_over(picture, source.outputs.get("Alpha"), node)
     tree.links.new(picture, node.inputs["Image"])
-    tree.links.new(_depth(scene, source), node.inputs["Depth"])
+    if source not in files:
+        tree.links.new(_depth(scene, source), node.inputs["Depth"])
     if not node.outputs[0].is_linked:
         _link_output(tree, node)
     _add_viewer(tree, node)

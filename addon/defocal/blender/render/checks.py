@@ -9,6 +9,7 @@ from .. import temporary, versions
 from ..node import camera, graph, group
 from ..node.camera import NodeState
 from ..node.graph import Feed
+from ..results import views_file
 from . import hook
 
 
@@ -21,6 +22,9 @@ def check_nodes(scene: Scene) -> list[Feed]:
         feeds.append(Feed(scene, node))
         feeds[-1].check()
         camera.model_choice(node.node_tree)
+    paths = list(filter(None, (views_file.path_for(feed.node.node_tree, 1) for feed in feeds)))
+    if len(set(paths)) < len(paths):
+        raise DefocalError("two nodes have the same Views Output: give each its own")
     return feeds
 
 

@@ -1,12 +1,11 @@
 """Puts the lens into a frame's metadata, marked so that `defocal apply` never blurs it twice."""
 
 from collections.abc import Iterable
-from dataclasses import replace
 
 from bpy.types import Scene
 
 from ...images import lens_record
-from ...worker.specs import PictureSpec, RenderedFrame
+from ...worker.specs import PictureSpec, RenderedFrame, cropped
 from .. import temporary
 from ..node import camera
 from ..state import STATE
@@ -23,12 +22,7 @@ def record(scene: Scene, specs: Iterable[PictureSpec], own: RenderedFrame | None
     if len(lenses) != 1 or render.use_stamp:  # Burn Into Image would draw it
         return
     (lens,), framing = lenses, camera.framing(scene)
-    share = framing.output.width / framing.size[0]
-    lens = replace(
-        lens,
-        sensor_width=lens.sensor_width * share,
-        ortho_width=lens.ortho_width and lens.ortho_width * share,
-    )
+    lens = cropped(lens, framing.output.width / framing.size[0])
     blurred = [f"{name}.Combined" for name in (own.blurred_layers if own else ())]
     text = lens_record.LensRecord(lens, (lens_record.COMPOSITED, *blurred)).to_text()
     note = f"{render.stamp_note_text} {text}" if render.use_stamp_note else text

@@ -77,6 +77,8 @@ class Replay:
             for node in nodes:
                 if node.type == "OUTPUT_FILE":
                     temporary.borrow(node.id_data, {f"{node.path_from_id()}.mute": True})
+        for node in graph.defocal_nodes(self._scene):
+            temporary.borrow(node.node_tree, {"defocal.views_path": ""})
 
     def register_passes(self, engine: RenderEngine, scene: Scene, layer: ViewLayer) -> None:
         """The kept passes, and whatever else is linked, so that Blender drops no link."""

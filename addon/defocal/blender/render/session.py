@@ -3,6 +3,7 @@
 import time
 from collections.abc import Callable
 from contextlib import suppress
+from pathlib import Path
 from typing import TypeVar
 
 import bpy
@@ -15,7 +16,7 @@ from .. import scratch, versions
 from ..main_thread import stalled_for
 from ..node import camera, graph, group, views, wiring
 from ..node.graph import Feed, Layer
-from ..results import status, upstream
+from ..results import status, upstream, views_file
 from ..results.cache import Renders
 from ..results.sources import source_of
 from ..state import STATE
@@ -146,10 +147,12 @@ class Session:
                     raise Cancelled
                 for each in self._views:
                     each.gather(self._capture.renders)
-            specs = on_main(self._specs)
+            specs, paths = on_main(self._specs)
             if self._sharp_layer and not bpy.app.background:
                 _show_sharp(engine, self._renders()[self._sharp_layer.scene])
             pictures = {tree: _picture(engine, tree, spec) for tree, spec in specs.items()}
+            for path, spec in paths.items():
+                views_file.save(spec, path, engine.test_break)
             on_main(lambda: self._present(specs, pictures))
 
         if self.hook and not self.error:
@@ -256,19 +259,21 @@ class Session:
             self.stop()
             raise
 
-    def _specs(self) -> dict[NodeTree, PictureSpec]:
-        """On the main thread."""
+    def _specs(self) -> tuple[dict[NodeTree, PictureSpec], dict[Path, PictureSpec]]:
+        """On the main thread. For each node, and for each file of views that is to be saved."""
         assert self.hook
         self.hook.use_depsgraph(True)
         if self._refusal:
             raise DefocalError(self._refusal)
         feeds = checks.check_nodes(self.scene)
-        return {
+        specs = {
             feed.node.node_tree: PictureSpec(
                 source_of(feed, self.frame, self._renders()), self.lenses.optics(feed)
             )
             for feed in feeds
         }
+        paths = ((views_file.path_for(tree, self.frame), spec) for tree, spec in specs.items())
+        return specs, {path: spec for path, spec in paths if path}
 
     def _present(
         self, specs: dict[NodeTree, PictureSpec], pictures: dict[NodeTree, Picture]

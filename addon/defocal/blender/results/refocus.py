@@ -15,7 +15,7 @@ from ..node import camera, graph, group
 from ..node.graph import Feed
 from ..state import STATE
 from . import render_result, status, upstream
-from .sources import source_of
+from .sources import present_optics, source_of
 
 SETTLE = 0.2  # seconds without a change before the full size is started
 PREVIEW_PIXELS = 480 * 270
@@ -111,10 +111,7 @@ def _spec(scene: Scene, node: Node) -> PictureSpec:
         raise _Idle("The node is muted, leads to no output, or its view layer is not rendered")
     feed.check()
     renders = STATE.cache.find(scene, frame) if feed.layers else {}
-    other = renders.get(feed.camera_scene)
-    taken_with = other.camera if other else ""
-    chosen = bpy.data.objects.get(taken_with) if taken_with else feed.camera_scene.camera
-    optics = camera.optics(camera.read_camera(scene, chosen), camera.read_node(tree, node), tree)
+    optics = present_optics(feed, renders)
 
     # Blender goes on showing the frame that it has, so another frame's lens must not reach that.
     shown = status.of(tree).spec

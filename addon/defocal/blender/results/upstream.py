@@ -16,7 +16,7 @@ from bpy.types import ID, Image, Node, NodeSocket, NodeTree, bpy_struct
 from ...images.atomic import writing
 from ...worker.specs import Upstream
 from .. import processes, scratch, versions
-from ..node import camera, graph
+from ..node import camera, graph, group
 from ..node.graph import Feed
 from ..state import STATE
 
@@ -34,7 +34,8 @@ def copied(feed: Feed, scenes: tuple[str, ...]) -> Upstream:
         forget(key)
         copies[key] = signature, blend_file
     blender = processes.blender_launch(Path(__file__).with_name("upstream_worker.py"))
-    return Upstream(copies[key][1], scenes, feed.inputs["Mask"] is not None, blender)
+    inputs = tuple(name for name in group.INPUTS if feed.inputs[name])
+    return Upstream(copies[key][1], scenes, inputs, blender)
 
 
 def forget(key: int | None = None) -> None:

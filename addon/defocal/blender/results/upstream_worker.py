@@ -20,22 +20,32 @@ versions = runpy.run_path(str(HERE.parent / "versions.py"))  # without the whole
 
 
 def composite(
-    request: Request, blend_file: str, frame: int, renders: dict[str, str], out: str, masked: bool
-) -> list[str]:
-    """Save the node's inputs in an EXR whose name starts with `out`. Returns the images read."""
+    request: Request,
+    blend_file: str,
+    frame: int,
+    renders: dict[str, str],
+    out: str,
+    inputs: list[str],
+    stand_ins: dict[str, str],
+) -> dict[str, str]:
+    """Save those `inputs` in an EXR whose name starts with `out`. Returns the images read."""
     notes = json.loads(Path(blend_file).with_suffix(".json").read_text(encoding="utf-8"))
     bpy.ops.wm.open_mainfile(filepath=blend_file, load_ui=False)
     scene = bpy.data.scenes[notes["scene"]]
     (tree,) = versions["compositor_trees"](scene)
     for name, path in notes["unsaved"].items():
         bpy.data.images[name].pixels.foreach_set(np.load(path))
+    for name, path in stand_ins.items():
+        image = tree.nodes[name].image
+        image.source, image.filepath = "FILE", path
 
+    masked = "Mask" in inputs  # if not, the passes may lack what only the mask needs
     saved: dict[str, Any] = {"Image": None}  # first, so that it sets the size
     for name, (scene_name, layer) in notes["readers"].items():
         if masked or name in notes["view_nodes"]:
             read_render(tree, name, renders[scene_name], layer, notes["mattes"].get(name))
     for source, source_id, source_name, target, target_id, target_name in notes["links"]:
-        is_input = target == notes["node"] and target_name != "Mask"
+        is_input = target == notes["node"] and target_name in inputs
         if not (masked or is_input or target in notes["view_nodes"]):
             continue
         node = tree.nodes[source]
@@ -95,9 +105,12 @@ def by_identifier(sockets: Any, identifier: str) -> NodeSocket:
     raise DefocalError(f'a node before this one has lost its "{identifier}" socket')
 
 
-def checked_inputs(trees: list[NodeTree], frame: int) -> list[str]:
-    """Blender would go on with a blank picture, or with a driver's old value."""
-    files = []
+def checked_inputs(trees: list[NodeTree], frame: int) -> dict[str, str]:
+    """Blender would go on with a blank picture, or with a driver's old value.
+
+    Returns each Image node's file. Those of the first tree are known by their names.
+    """
+    files = {}
     for tree in trees:
         for curve in tree.animation_data.drivers if tree.animation_data else ():
             if not curve.driver.is_simple_expression and bpy.app.autoexec_fail:
@@ -108,7 +121,7 @@ def checked_inputs(trees: list[NodeTree], frame: int) -> list[str]:
                 path = image_path(node, frame)
                 if not Path(path).is_file():
                     raise DefocalError(f"the image {path} is missing")
-                files.append(path)
+                files[node.name if tree == trees[0] else repr(node)] = path
     return files
 
 

@@ -10,11 +10,14 @@ from bpy.types import Context, Event, Operator, Scene
 
 from ...errors import DefocalError
 from ...images.atomic import write_bytes
+from ...worker.specs import PictureSpec
 from .. import scratch, versions
 from ..jobs.controls import full_path
 from ..node import graph
 from ..render import sessions
 from ..render.replay import Replay
+from ..results import views_file
+from ..results.sources import present_optics, source_of
 from ..state import STATE
 from .editors import current_node
 from .operators import is_between_renders
@@ -29,13 +32,15 @@ _FORMATS = {
 }
 
 
-class _Replaying:
+class _FromCache:
     report: Any
 
     @classmethod
     def poll(cls, context: Context) -> bool:
         return is_between_renders(cls) and current_node(context) is not None
 
+
+class _Replaying(_FromCache):
     def start(self, scene: Scene) -> None:
         raise NotImplementedError
 
@@ -68,23 +73,31 @@ class RefocusAnimation(_Replaying, Operator):
         Replay(scene, frames, as_written=True).start(settings, animation=True)
 
 
-class SaveRefocused(_Replaying, Operator):
-    """Save this frame at full size, with the present lens and all of the compositor's nodes"""
-
-    bl_idname = "defocal.save_refocused"
-    bl_label = "Save Refocused Image"
-
+class _Saving:
     filepath: StringProperty(subtype="FILE_PATH")
     check_existing: BoolProperty(default=True, options={"HIDDEN"})
     filter_image: BoolProperty(default=True, options={"HIDDEN"})
     filter_folder: BoolProperty(default=True, options={"HIDDEN"})
 
+    def usual_ending(self, scene: Scene) -> str:
+        raise NotImplementedError
+
     def invoke(self, context: Context, event: Event) -> set[str]:
         if not self.filepath:
-            blend_file = Path(bpy.data.filepath or "untitled")
-            self.filepath = str(blend_file.with_suffix(_own_suffix(context.scene) or ".png"))
+            stem = Path(bpy.data.filepath or "untitled").with_suffix("")
+            self.filepath = f"{stem}{self.usual_ending(context.scene)}"
         context.window_manager.fileselect_add(self)
         return {"RUNNING_MODAL"}
+
+
+class SaveRefocused(_Saving, _Replaying, Operator):
+    """Save this frame at full size, with the present lens and all of the compositor's nodes"""
+
+    bl_idname = "defocal.save_refocused"
+    bl_label = "Save Refocused Image"
+
+    def usual_ending(self, scene: Scene) -> str:
+        return _own_suffix(scene) or ".png"
 
     def start(self, scene: Scene) -> None:
         path = full_path(self.filepath, "file")
@@ -105,6 +118,31 @@ class SaveRefocused(_Replaying, Operator):
         replay.finish = finish
         replay.mute_file_outputs()
         replay.start(settings, write_still=True)
+
+
+class SaveViews(_Saving, _FromCache, Operator):
+    """Save this frame's aperture views as one EXR, for an Image node or `defocal apply`"""
+
+    bl_idname = "defocal.save_views"
+    bl_label = "Save Views"
+
+    def usual_ending(self, scene: Scene) -> str:
+        return "-views.exr"
+
+    def execute(self, context: Context) -> set[str]:
+        scene, frame = context.scene, context.scene.frame_current
+        try:
+            sessions.end_all()
+            path, feed = full_path(self.filepath, "file"), graph.Feed(scene, current_node(context))
+            renders = STATE.cache.find(scene, frame)
+            if any(layer.scene not in renders for layer in feed.layers):
+                raise DefocalError(f"frame {frame} is not in the cache: render first")
+            source = source_of(feed, frame, renders)
+            views_file.save(PictureSpec(source, present_optics(feed, renders)), path)
+        except (DefocalError, OSError) as error:
+            self.report({"ERROR"}, f"Cannot save the views: {error}")
+            return {"CANCELLED"}
+        return {"FINISHED"}
 
 
 class ClearCache(Operator):

@@ -122,6 +122,8 @@ class ResultSection(NodeSection):
         column = layout.column(align=True)
         column.operator("defocal.save_refocused")
         column.operator("defocal.refocus_animation")
+        column.operator("defocal.save_views")
+        fields(layout.column(align=True), current_group(context).defocal, "views_path")
 
         picture, spec = (now.preview, now.previewed) if now.preview else (now.picture, now.spec)
         values = ["-"] * 4
@@ -145,7 +147,9 @@ class ResultSection(NodeSection):
 
         if now.error or now.hint:
             paragraph(layout, context, now.error or now.hint, alert=bool(now.error))
-        if remark := _about_views(context, now):
+        for remark in filter(
+            None, (_about_views(context, now), *(picture.remarks if picture else ()))
+        ):
             paragraph(layout, context, remark)
         if context.scene.render.use_single_layer:
             paragraph(layout, context, "With Render Single Layer on, Blender skips this node")

@@ -34,7 +34,7 @@ def centroid(light):
     return np.array([np.average(columns, weights=light), -np.average(rows, weights=light)])
 
 
-def assert_parallax(studio, lens, distance=6.0, frame=1):
+def assert_parallax(studio, lens, distance=6.0, frame=1, within=0.3):
     """A lone light at `distance` moves in each view as the thin lens has it."""
     render = studio.scene.render
     aspect = render.pixel_aspect_x / render.pixel_aspect_y
@@ -46,7 +46,7 @@ def assert_parallax(studio, lens, distance=6.0, frame=1):
         place = np.array(viewpoint.place) * viewpoint.magnification / lens.magnification
         moves.append(place / lens.aperture_radius * radius * (1, aspect))
         expected = (centroid(centre) + moves[-1]) * viewpoint.zoom
-        assert centroid(light) == pytest.approx(expected, abs=0.3)
+        assert centroid(light) == pytest.approx(expected, abs=within)
         assert depth.flat[light.argmax()] == pytest.approx(distance, rel=0.01)
     assert np.abs(moves).max() > 1.5
 
@@ -84,6 +84,21 @@ def test_each_view_stands_where_it_says(studio, change):
     studio.render()
     bpy.context.view_layer.update()
     assert_parallax(studio, lens_of(studio))
+
+
+def test_eevee_renders_the_views_with_shared_samples(studio):
+    def note(scene, depsgraph):
+        if depsgraph.mode == "RENDER" and scene.render.engine == versions.EEVEE:
+            samples.append(depsgraph.scene_eval.eevee.taa_render_samples)
+
+    studio.light()
+    scene, samples = studio.scene, []
+    scene.render.engine, scene.eevee.taa_render_samples = versions.EEVEE, 5
+    add_node(studio)
+    bpy.app.handlers.frame_change_post.append(note)
+    studio.render()
+    assert_parallax(studio, lens_of(studio), within=0.8)  # one sample has no anti-aliasing
+    assert (samples, scene.eevee.taa_render_samples) == ([1] * 5, 5)
 
 
 def test_the_views_follow_cuts_zooms_and_focus_objects(studio):

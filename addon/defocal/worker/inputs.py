@@ -9,6 +9,7 @@ import numpy as np
 
 from ..errors import DefocalError
 from ..frames.aperture_views import view_parts
+from ..frames.depth_pass import stored_depth
 from ..frames.reading import Frame
 from ..images import exr
 from ..lens import STAND_IN
@@ -34,7 +35,7 @@ class Inputs:
             self._file = None
         self._has_files_depth = bool(self._file and source.files and source.files.depth)
         if self._file and self._has_files_depth:
-            self._centre = replace(self._centre, depth=self._file.depth)
+            self._centre = replace(self._centre, depth=stored_depth(self._file))
             if image_files.has_depth_in_alpha(self._file):  # which Blender takes for coverage
                 self._centre.rgba[..., 3] = 1
         elif source.files and not source.files.is_depth_linked:
@@ -42,7 +43,8 @@ class Inputs:
 
     def centre(self, optics: Optics) -> tuple[Passes, list[str]]:
         """The central view with planar Z, and remarks for the panel."""
-        centre, remarks = self._centre, []
+        centre = self._centre
+        remarks: list[str] = []
         if self._file and self._has_files_depth:
             depth, remarks = image_files.planar_z(self._file, optics.lens)
             centre = centre if depth is centre.depth else replace(centre, depth=depth)

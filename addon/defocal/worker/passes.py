@@ -28,7 +28,7 @@ class Passes:
     window: Window  # where the arrays lie
     data_window: Window  # what the node outputs: the rest of an uncropped border is empty
     display_window: Window
-    images: Mapping[str, str] = field(default_factory=dict)  # the file that each Image node read
+    images: Mapping[str, str] = field(default_factory=dict, kw_only=True)  # by Image node: its file
 
     def step_for(self, pixels: int) -> int:
         """How many pixels along each axis make one of a picture that has at most `pixels`."""
@@ -102,7 +102,7 @@ def read_upstream(
     rgba = _rgba(planes, "Image")[inside]
     depth = planes["Depth.V"][inside] if "Depth" in upstream.inputs else np.zeros_like(rgba[..., 0])
     mask = planes["Mask.V"][inside] if "Mask" in upstream.inputs else None
-    return Passes(rgba, depth, mask, frame_width, window, data, display, images_read)
+    return Passes(rgba, depth, mask, frame_width, window, data, display, images=images_read)
 
 
 def _windows(images: Iterable[str], saved: Window) -> tuple[Window, Window]:

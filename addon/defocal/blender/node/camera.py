@@ -136,7 +136,8 @@ def check(camera: CameraState, node: NodeState) -> None:
 
 def lens_of(fields: dict[str, Any]) -> Lens:
     """From fields as Blender has them, with the rotation in radians."""
-    return Lens(**fields | {"rotation": math.degrees(fields["rotation"])})
+    in_degrees: dict[str, Any] = {"rotation": math.degrees(fields["rotation"])}
+    return Lens(**fields | in_degrees)
 
 
 def optics(camera: CameraState, node: NodeState, tree: NodeTree) -> Optics:

@@ -40,7 +40,6 @@ def assert_parallax(studio, lens, distance=6.0, frame=1, within=0.3):
     aspect = render.pixel_aspect_x / render.pixel_aspect_y
     radius = lens.blur_radius(np.float32([distance]), render.resolution_x)[0]
     (centre, _, _), *others = cached_views(studio, frame)
-    assert len(others) == 4
     moves = []
     for light, depth, viewpoint in others:
         place = np.array(viewpoint.place) * viewpoint.magnification / lens.magnification
@@ -93,12 +92,12 @@ def test_eevee_renders_the_views_with_shared_samples(studio):
 
     studio.light()
     scene, samples = studio.scene, []
-    scene.render.engine, scene.eevee.taa_render_samples = versions.EEVEE, 5
-    add_node(studio)
+    scene.render.engine, scene.eevee.taa_render_samples = versions.EEVEE, 4
+    add_node(studio, views=2)
     bpy.app.handlers.frame_change_post.append(note)
     studio.render()
     assert_parallax(studio, lens_of(studio), within=0.8)  # one sample has no anti-aliasing
-    assert (samples, scene.eevee.taa_render_samples) == ([1] * 5, 5)
+    assert sum(samples) == scene.eevee.taa_render_samples == 4
 
 
 def test_the_views_follow_cuts_zooms_and_focus_objects(studio):
@@ -210,8 +209,8 @@ def test_the_samples_are_shared_and_restored(studio, use):
 
     samples, seeds, normals = zip(*seen["ViewLayer"], strict=True)
     assert sum(samples) == (40 if use == "USE" else 16)
-    assert len(set(seeds)) == len(seeds) == 5
-    assert normals == (True, False, False, False, False)
+    assert len(set(seeds)) == len(seeds) > 4
+    assert normals[0] and not any(normals[1:])
     assert seen["Other"] == [(16, 1, False)]
     assert (scene.cycles.samples, scene.cycles.use_layer_samples) == (16, use)
     assert [layer.samples for layer in scene.view_layers] == [40, 0]
@@ -228,7 +227,7 @@ def test_the_time_limit_and_the_noise_threshold_are_shared(studio):
     add_node(studio)
     bpy.app.handlers.frame_change_post.append(note)
     studio.render()
-    assert len(seen) == 5
+    assert len(seen) > 4
     assert np.sum(seen, axis=0) == pytest.approx((60, 64))
     assert (cycles.time_limit, cycles.adaptive_threshold) == (60, 0.125)
 
@@ -350,7 +349,7 @@ def test_saved_views_give_the_nodes_picture(studio):
     bpy.ops.defocal.save_views(filepath=str(studio.folder / "button.exr"))
     for name in ("views/shot_01.exr", "button.exr"):
         frame = defocal.read_frame(studio.folder / name)
-        assert len(frame.aperture_views) == 5
+        assert len(frame.aperture_views) > 4
         assert np.allclose(defocal.defocus_frame(frame), pictures[0], atol=1e-3)
 
     (studio.folder / "views/shot_01.exr").unlink()

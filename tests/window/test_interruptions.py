@@ -54,6 +54,40 @@ def test_esc_closing_the_window_and_undo(blender, stage):
         assert renders_again(blender)
 
 
+def test_views_are_rendered_refocused_and_cancelled(blender):
+    blender.open_sidebar("VIEW_3D")
+    blender(
+        "scene.render.resolution_percentage, scene.cycles.samples = 25, 8\n"
+        "node().node_tree.defocal.views = 4\n"
+        "before = studio.contents()"
+    )
+    blender.render()
+    first = blender("status().picture.largest_radius")
+    blender("studio.camera.dof.aperture_fstop /= 2")
+    blender.until(f"status().picture.largest_radius > {1.9 * first}")
+    assert blender("status().spec.source.has_views")
+
+    # The third view is made endless, so that Esc comes between those done and those to come.
+    blender(
+        "reached = []\n"
+        "def prolong(scene, depsgraph):\n"
+        "    if scene.name.endswith('view 3'):\n"
+        "        reached.append(1); depsgraph.view_layer_eval.samples = 1_000_000\n"
+        "bpy.app.handlers.frame_change_post.append(prolong)"
+    )
+    blender.render(wait=False)
+    blender.until("bool(reached)")
+    blender.point_at("IMAGE_EDITOR", -1)
+    assert blender(RENDERING)
+    blender.key("Escape")
+    blender.until(f"not {RENDERING}")
+    blender.settle()
+    assert blender(CLEAN) == [1, "", False, False]
+    assert blender("studio.contents() == before and not status().error")
+    assert blender("scene.cycles.samples, scene.view_layers[0].samples") == [8, 0]
+    assert not blender("list(module('scratch').folder().glob('*.exr'))")
+
+
 @pytest.mark.parametrize("stage", ["path tracing", "model"])
 def test_a_new_file(blender, stage):
     begin(blender, stage)

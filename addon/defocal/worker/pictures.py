@@ -56,7 +56,6 @@ class PictureMaker:
             sharp_range=spec.optics.sharp_range(full.frame_width),
             device=model.device,
             seconds=time.perf_counter() - start,
-            views=sum(view.viewpoint.zoom == 1 for view in views),
             remarks=tuple(remarks),
         )
         with writing(folder):

@@ -59,6 +59,7 @@ class RenderedFrame:
     camera: str  # the one that took it, if that was not the scene's own
     views: tuple[RenderedView, ...] = ()  # if there are several; the first is this very file
     view_layers: tuple[str, ...] = ()  # those that all views hold
+    views_asked: int = 1  # the node's setting, which is not the number of files
 
     @property
     def path(self) -> Path:
@@ -173,7 +174,6 @@ class Picture:
     sharp_range: tuple[float, float]
     device: str
     seconds: float
-    views: int  # that it was made from, apart from the wide one
     remarks: tuple[str, ...]  # on how a file was read
 
     @property

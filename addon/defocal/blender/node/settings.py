@@ -159,8 +159,8 @@ class NodeSettings(PropertyGroup):
     views: IntProperty(
         name="Views",
         description=(
-            "Render from this many points on the aperture, which share the scene's samples. "
-            "They see behind things and beyond the frame. Use 4 for final frames"
+            "Above 1, also render from this many points on the aperture, at the same total of "
+            "samples. They see behind things and beyond the frame. Use 4 for final frames"
         ),
         default=1,
         min=1,

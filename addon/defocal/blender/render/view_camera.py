@@ -39,10 +39,10 @@ class ViewCamera:
         for name in _FOLLOWED:
             drive(own, name, "value", data, value=name)
         for name in _WIDENED:
-            drive(own, name, f"value / {zoom!r}", data, value=name)
+            drive(own, name, f"value / {zoom}", data, value=name)
         sensor = "sensor_height" if data.sensor_fit == "VERTICAL" else "sensor_width"
         for name, slope, centre in zip(("shift_x", "shift_y"), slopes, middle, strict=True):
-            shift = f"{zoom!r} * (value - {slope!r} * lens / sensor) + {(zoom - 1) * centre!r}"
+            shift = f"{zoom} * (value - {slope} * lens / sensor) + {(zoom - 1) * centre}"
             drive(own, name, shift, data, value=name, lens="lens", sensor=sensor)
         if hasattr(real, "cycles"):
             self.object.cycles.use_motion_blur = real.cycles.use_motion_blur

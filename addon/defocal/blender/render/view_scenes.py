@@ -27,6 +27,8 @@ PATIENCE = 5.0  # seconds to wait for an idle main thread, which may be waiting 
 SEED_STEP = 1_000_003  # between views; so large that a seed which counts frames repeats none
 
 _BARE = {"Image", "Alpha", "Depth"}  # the outputs of a Render Layers node that need no other pass
+# The last two change what is drawn into the picture itself.
+_KEPT = {f"use_pass_{name}" for name in ("combined", "z", "shadow_catcher", "grease_pencil")}
 
 
 class ViewScenes:
@@ -36,7 +38,7 @@ class ViewScenes:
         """`scene` is the one being rendered, whose size and border all others take."""
         self.source, self._lenses, self._count = sharing.scene, lenses, sharing.count
         self._tree, self._framing = sharing.feeds[0].node.node_tree, camera.framing(scene)
-        self._layers = {name for name in sharing.layers if self.source.view_layers[name].use}
+        self._layers = sharing.layers & {each.name for each in self.source.view_layers if each.use}
         self._samples = view_samples.total(self.source, self._layers)
         self._posed: tuple[Object, Vector, tuple[float, float], list[Viewpoint]] | None = None
         self._is_due = True
@@ -88,6 +90,7 @@ class ViewScenes:
             own,
             views=tuple(RenderedView(render.name, viewpoint) for render, viewpoint in views),
             view_layers=tuple(sorted(self._layers)),
+            views_asked=self._count,
         )
 
     def _plan(self, lens: Lens) -> list[tuple[Viewpoint, int]]:
@@ -148,7 +151,7 @@ def _drop_passes(layer: ViewLayer) -> None:
     for owner in filter(None, (layer, layer.eevee, getattr(layer, "cycles", None))):
         for name in (each.identifier for each in owner.bl_rna.properties):
             is_pass = name.startswith("use_pass_") or name == "denoising_store_passes"
-            if is_pass and name not in ("use_pass_combined", "use_pass_z") and getattr(owner, name):
+            if is_pass and name not in _KEPT and getattr(owner, name):
                 setattr(owner, name, False)
     for named in (layer.aovs, layer.lightgroups):
         while named:

@@ -251,12 +251,10 @@ def _about_views(context: Context, now: Status) -> str:
     assert node is not None
     if obstacle := views.obstacle(context.scene, node):
         return f"Only one view is used: {obstacle}"
-    if not (now.picture and now.spec and now.spec.source.renders):
-        return ""
-    used = now.picture.views
-    if used == node.node_tree.defocal.views:
-        return ""
-    return f"This picture has {used} view{'s' * (used > 1)}. Views applies to the next render"
+    renders = now.spec.source.renders if now.spec else ()
+    if renders and renders[0].views_asked != node.node_tree.defocal.views:
+        return f"This frame was rendered with Views at {renders[0].views_asked}"
+    return ""
 
 
 def _distance(context: Context, value: float) -> str:

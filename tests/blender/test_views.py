@@ -317,19 +317,15 @@ def test_a_file_saved_among_the_views_opens_clean(studio):
     assert (studio.scene.cycles.samples, studio.scene.view_layers[0].samples) == (16, 0)
 
 
-def test_a_baked_simulation_is_the_same_in_each_view(studio):
-    light, scene = studio.light(), studio.scene
+def test_rigid_bodies_leave_one_view(studio, traced):
+    light, node = studio.light(), add_node(studio)
     with bpy.context.temp_override(object=light, active_object=light):
         bpy.ops.rigidbody.object_add()
-    scene.gravity, scene.cycles.samples = (30, 0, 0), 128
-    scene.rigidbody_world.point_cache.frame_end = 8
-    bpy.ops.ptcache.bake_all()
-    scene.frame_set(6)
-    add_node(studio)
-    for _ in range(2):
-        studio.render()
-        assert centroid(next(cached_views(studio, 6))[0])[0] > 5
-        assert_parallax(studio, lens_of(studio), frame=6)
+    assert "Rigid Body World" in views.obstacle(studio.scene, node)
+    studio.animation(2)  # a second world would be built on frame 2
+    assert traced == [1, 2]
+    studio.scene.rigidbody_world.enabled = False
+    assert not views.obstacle(studio.scene, node)
 
 
 def test_saved_views_give_the_nodes_picture(studio):

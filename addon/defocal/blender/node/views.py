@@ -91,6 +91,10 @@ def _scene_obstacle(scene: Scene) -> str:
         return "only Cycles and EEVEE can share their samples among views"
     if versions.is_animated(scene, SAMPLES[engine]):
         return "the scene's samples are animated"
+    # A copy of the scene would build a second world from the same bodies, which crashes Blender.
+    world = scene.rigidbody_world
+    if world and world.enabled and world.collection and world.collection.all_objects:
+        return "the Rigid Body World is on. Use Bake to Keyframes, and turn it off"
     cameras = (scene.camera, *camera.scene_cameras(scene))
     return next(filter(None, (camera.read_camera(scene, each).problem for each in cameras)), "")
 

@@ -253,7 +253,7 @@ def _about_views(context: Context, now: Status) -> str:
         return f"Only one view is used: {obstacle}"
     renders = now.spec.source.renders if now.spec else ()
     if renders and renders[0].views_asked != node.node_tree.defocal.views:
-        return f"This frame was rendered with Views at {renders[0].views_asked}"
+        return "Render again for a change of Views to count"
     return ""
 
 

@@ -152,6 +152,13 @@ def test_other_programs_files_are_read_as_the_command_reads_them(studio, noise, 
         assert np.allclose(shown(node), expected, atol=1e-4), name
         assert remark in " ".join(status.of(node.node_tree).picture.remarks)
 
+    OpenEXR.File({}, {name: filtered for name in "RGB"}).write(str(studio.folder / "apart.exr"))
+    apart = studio.tree.nodes.new("CompositorNodeImage")
+    apart.image = bpy.data.images.load(str(studio.folder / "apart.exr"))
+    studio.tree.links.new(apart.outputs[0], node.inputs["Depth"])
+    settle()
+    assert "mended" in status.of(node.node_tree).picture.remarks[0]
+
     studio.tree.links.new(source.outputs["dd"], node.inputs["Depth"])
     studio.insert("ShaderNodeMath", node.inputs["Depth"]).inputs[1].default_value = 0
     assert np.allclose(studio.render(), defocal.defocus(noise, depth, LENS), atol=1e-4)

@@ -292,6 +292,14 @@ def test_what_is_fixed_to_the_frame_leaves_one_view_with_all_samples(studio, tra
     assert np.array_equal(studio.render(), picture)
 
 
+def test_too_few_samples_to_share_give_one_view(studio, traced):
+    studio.scene.cycles.samples = 2
+    add_node(studio)
+    studio.render()
+    assert traced == [1]
+    assert STATE.cache.find(studio.scene, 1)[studio.scene].views_asked == 4
+
+
 def test_keyframes_in_the_compositor_survive(studio):
     node = add_node(studio)
     for socket in (node.inputs["Image"], studio.output):

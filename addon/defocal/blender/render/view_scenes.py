@@ -79,7 +79,9 @@ class ViewScenes:
 
     def gather(self, renders: dict[Scene, RenderedFrame]) -> None:
         """Make the copies' renders the views of the scene's own."""
-        if not self.scenes:
+        if self.source in renders:
+            renders[self.source] = replace(renders[self.source], views_asked=self._count)
+        if not self.scenes:  # there are too few samples to share
             return
         if self._posed is None or not renders.keys() >= {self.source, *self.scenes}:
             raise DefocalError("a view was not rendered: was the compositor edited meanwhile?")
@@ -90,7 +92,6 @@ class ViewScenes:
             own,
             views=tuple(RenderedView(render.name, viewpoint) for render, viewpoint in views),
             view_layers=tuple(sorted(self._layers)),
-            views_asked=self._count,
         )
 
     def _plan(self, lens: Lens) -> list[tuple[Viewpoint, int]]:

@@ -174,3 +174,22 @@ def test_a_depth_that_cannot_be_distances_is_refused(studio, noise, refused):
     write_foreign(studio.folder / "flat.exr", noise, {})
     source.image = bpy.data.images.load(str(studio.folder / "flat.exr"))
     assert "nothing is linked to Depth, and flat.exr has no depth channel" in refused()
+
+
+def test_a_file_of_views_is_refocused_from_all_of_them(studio, settle, shown):
+    studio.light()
+    studio.card(2, (0.13, 3), (0, 0, 0))  # from the lens's middle, it hides the light
+    chosen = studio.add_node().node_tree.defocal
+    chosen.views, chosen.views_path = 4, str(studio.folder / "views")
+    rendered = studio.render()
+    assert rendered[..., 1].sum() > 10
+    bpy.ops.defocal.remove_node()
+    open_source(studio, path := studio.folder / "views0001.exr")
+    assert np.allclose(studio.render(), rendered, atol=1e-4)
+
+    node = studio.tree.nodes["Defocal"]
+    studio.insert("CompositorNodeExposure", node.inputs["Image"]).inputs[1].default_value = 1
+    studio.camera.dof.focus_distance = 3
+    settle()
+    expected = defocal.defocus_frame(defocal.read_frame(path), defocal.Lens(50, 0.1, 3))
+    assert np.allclose(shown(node)[..., :3], 2 * expected[..., :3], atol=0.05)

@@ -47,8 +47,11 @@ def view_parts(
 ) -> list[Part]:
     parts = []
     for index, (rgba, depth, viewpoint) in enumerate(views):
+        # Blender takes a part's name for a pass, and cannot show one of five channels. So the first
+        # part has no name, and each other's channels are named as those of a view layer.
+        name = f"view{index}" if index else ""
         header: dict[str, Any] = {
-            "name": f"view{index}" if index else "rgba",
+            "name": name,
             _PLACE: np.array(viewpoint.place, np.float32),
             _FOCUS: float(viewpoint.focus),
             _ZOOM: float(viewpoint.zoom),
@@ -56,7 +59,7 @@ def view_parts(
         }
         if not index:
             header |= {_VERSION: FORMAT_VERSION, lens_record.ATTRIBUTE: LensRecord(lens).to_text()}
-        planes = dict(zip("RGBAZ", [*rgba.transpose(2, 0, 1), depth], strict=True))
+        planes = dict(zip(_channel_names(name), [*rgba.transpose(2, 0, 1), depth], strict=True))
         parts.append(Part(header, planes, data_window, display_window, pixel_aspect))
     return parts
 
@@ -100,14 +103,24 @@ def without_views(parts: Sequence[Part]) -> list[Part]:
     return [replace(parts[0], header=header), *(p for p in parts[1:] if _PLACE not in p.header)]
 
 
+def _channel_names(part: str) -> list[str]:
+    """Of red, green, blue, alpha and depth."""
+    if not part:
+        return list("RGBAZ")
+    return [*(f"{part}.Combined.{name}" for name in "RGBA"), f"{part}.Depth.Z"]
+
+
 def _pixels(part: Part) -> tuple[Any, Any]:
-    if missing := [name for name in "RGBZ" if name not in part.channels]:
+    names = zip("RGBAZ", _channel_names(part.header.get("name", "")), strict=True)
+    planes = {plain: part.channels.get(full, part.channels.get(plain)) for plain, full in names}
+    channels = {name: plane for name, plane in planes.items() if plane is not None}
+    if missing := [name for name in "RGBZ" if name not in channels]:
         raise DefocalError(f"it has no channel {missing[0]}")
-    depth = part.channels["Z"].astype(np.float32, copy=False)
+    depth = channels["Z"].astype(np.float32, copy=False)
     rgba = np.ones((*depth.shape, 4), np.float32)
     for index, name in enumerate("RGBA"):
-        if name in part.channels:
-            rgba[..., index] = part.channels[name]
+        if name in channels:
+            rgba[..., index] = channels[name]
     return rgba, depth
 
 

@@ -1,13 +1,14 @@
 """What Blender asks the model's worker for, and what it gets back. All of it is plain values."""
 
 import math
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import numpy as np
 
 from ..images.parts import Window
 from ..lens import Lens
+from ..optics.viewpoints import Viewpoint
 from .client import Launch
 
 SHARP_RADIUS = 1.0  # pixels: a smaller blur counts as sharp
@@ -32,6 +33,20 @@ class Framing:
         return self.output if self.cropped else self.border
 
 
+def cropped(lens: Lens, share: float) -> Lens:
+    """The lens of a picture that is only this share of the frame's width."""
+    ortho_width = lens.ortho_width and lens.ortho_width * share
+    return replace(lens, sensor_width=lens.sensor_width * share, ortho_width=ortho_width)
+
+
+@dataclass(frozen=True)
+class RenderedView:
+    """The passes as seen from one point on the aperture."""
+
+    name: str  # of the file, which lies beside the frame's own
+    viewpoint: Viewpoint
+
+
 @dataclass(frozen=True)
 class RenderedFrame:
     """All passes of one frame of one scene, in the multilayer EXR that Blender wrote."""
@@ -42,10 +57,20 @@ class RenderedFrame:
     framing: Framing
     blurred_layers: tuple[str, ...]  # rendered through the camera's own lens
     camera: str  # the one that took it, if that was not the scene's own
+    views: tuple[RenderedView, ...] = ()  # if there are several; the first is this very file
+    view_layers: tuple[str, ...] = ()  # those that all views hold
+    views_asked: int = 1  # the node's setting, which is not the number of files
 
     @property
     def path(self) -> Path:
-        return self.folder / self.name
+        return self.folder / Path(self.name).name
+
+    @property
+    def paths(self) -> list[Path]:
+        return [self.path, *(self.seen_from(view).path for view in self.views[1:])]
+
+    def seen_from(self, view: RenderedView) -> "RenderedFrame":
+        return replace(self, name=view.name, views=(), view_layers=())
 
 
 @dataclass(frozen=True)
@@ -54,8 +79,25 @@ class Upstream:
 
     blend_file: Path  # the JSON file beside it holds their links
     scenes: tuple[str, ...]  # the names that they know the source's renders by
-    masked: bool
+    inputs: tuple[str, ...]  # those of the node that are wanted
     blender: Launch
+
+
+@dataclass(frozen=True)
+class FileOutput:
+    """An output of an Image node that holds an EXR."""
+
+    node: str
+    label: str  # of the layer or the channel; empty leaves it to the names in the file
+
+
+@dataclass(frozen=True)
+class ImageFiles:
+    """The files that a node is fed from, if no render is."""
+
+    picture: FileOutput
+    depth: FileOutput | None  # None if it goes through other nodes
+    is_depth_linked: bool
 
 
 @dataclass(frozen=True)
@@ -66,6 +108,16 @@ class Source:
     renders: tuple[RenderedFrame, ...]
     layer: str = ""
     upstream: Upstream | None = None
+    files: ImageFiles | None = None
+    has_views: bool = False  # those of the first render, or of the file, can be used
+
+    def seen_from(self, index: int) -> "Source":
+        """Picture and depth of one of those views. Only the central one has a mask."""
+        renders = tuple(each.seen_from(each.views[index]) for each in self.renders[:1])
+        if upstream := self.upstream:
+            inputs = tuple(name for name in upstream.inputs if name != "Mask")
+            upstream = replace(upstream, scenes=upstream.scenes[:1], inputs=inputs)
+        return replace(self, renders=renders, upstream=upstream, has_views=False)
 
 
 @dataclass(frozen=True)
@@ -122,6 +174,7 @@ class Picture:
     sharp_range: tuple[float, float]
     device: str
     seconds: float
+    remarks: tuple[str, ...]  # on how a file was read
 
     @property
     def path(self) -> Path:

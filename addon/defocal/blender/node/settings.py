@@ -9,6 +9,7 @@ from bpy.props import BoolProperty, FloatProperty, IntProperty, PointerProperty,
 from bpy.types import Context, Image, PropertyGroup
 
 from ...optics.aperture import MAX_BLADES
+from ...optics.viewpoints import MOST_VIEWS
 from ..state import STATE
 from . import camera, graph
 
@@ -154,6 +155,24 @@ class NodeSettings(PropertyGroup):
         subtype="FILE_PATH",
         options=RELATIVE_PATH,
         update=_changed,
+    )
+    views: IntProperty(
+        name="Views",
+        description=(
+            "Above 1, also render from this many points on the aperture, at the same total of "
+            "samples. They see behind things and beyond the frame. Use 4 for final frames"
+        ),
+        default=1,
+        min=1,
+        max=MOST_VIEWS,
+        options=set(),
+        update=_changed,
+    )
+    views_path: StringProperty(
+        name="Views Output",
+        description="If set, each render saves the frame's views here, as one EXR. # is the frame",
+        subtype="FILE_PATH",
+        options=RELATIVE_PATH,
     )
     focus_view: BoolProperty(
         name="Focus View",

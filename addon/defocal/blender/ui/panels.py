@@ -13,7 +13,7 @@ import bpy
 from bpy.types import Context, Header, Menu, Panel, UILayout
 
 from .. import preferences
-from ..node import graph
+from ..node import graph, views
 from ..results import status
 from ..results.status import Status
 from ..state import STATE
@@ -60,6 +60,7 @@ class Main(Section):
         row = layout.row()
         row.alert = bool(now.error)
         row.progress(factor=now.progress or 0.0, text=_state(now), translate=False)
+        layout.prop(node.node_tree.defocal, "views")
 
 
 class LensSection(NodeSection):
@@ -121,6 +122,8 @@ class ResultSection(NodeSection):
         column = layout.column(align=True)
         column.operator("defocal.save_refocused")
         column.operator("defocal.refocus_animation")
+        column.operator("defocal.save_views")
+        fields(layout.column(align=True), current_group(context).defocal, "views_path")
 
         picture, spec = (now.preview, now.previewed) if now.preview else (now.picture, now.spec)
         values = ["-"] * 4
@@ -144,6 +147,10 @@ class ResultSection(NodeSection):
 
         if now.error or now.hint:
             paragraph(layout, context, now.error or now.hint, alert=bool(now.error))
+        for remark in filter(
+            None, (_about_views(context, now), *(picture.remarks if picture else ()))
+        ):
+            paragraph(layout, context, remark)
         if context.scene.render.use_single_layer:
             paragraph(layout, context, "With Render Single Layer on, Blender skips this node")
         if STATE.cache.problem:
@@ -237,6 +244,17 @@ def _state(now: Status) -> str:
     if now.hint or now.picture is None:
         return "Idle: see Result"
     return f"{now.picture.seconds:.2f} s on {now.picture.device.upper()}"
+
+
+def _about_views(context: Context, now: Status) -> str:
+    node = current_node(context)
+    assert node is not None
+    if obstacle := views.obstacle(context.scene, node):
+        return f"Only one view is used: {obstacle}"
+    renders = now.spec.source.renders if now.spec else ()
+    if renders and renders[0].views_asked != node.node_tree.defocal.views:
+        return "Render again for a change of Views to count"
+    return ""
 
 
 def _distance(context: Context, value: float) -> str:

@@ -149,7 +149,8 @@ class SceneRenderer:
             for view in capture_views(lens, settings.views, settings.pinhole_samples, first)
         ]
         whole = Window(0, 0, *settings.size)
-        exr.write_parts(path, view_parts(views, lens, whole, whole))
+        # OpenImageIO cannot write a part without a name.
+        exr.write_parts(path, view_parts(views, lens, whole, whole, first_name="view0"))
 
 
 def _exposure(rgba: Array) -> float:

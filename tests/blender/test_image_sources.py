@@ -8,6 +8,9 @@ import pytest
 import defocal
 from defocal.blender import versions
 from defocal.blender.results import status
+from defocal.frames.aperture_views import view_parts
+from defocal.images.files import write_parts
+from defocal.images.lens_record import LensRecord
 
 
 def open_source(studio, path, frames=0):
@@ -176,7 +179,8 @@ def test_a_depth_that_cannot_be_distances_is_refused(studio, noise, refused):
     assert "nothing is linked to Depth, and flat.exr has no depth channel" in refused()
 
 
-def test_a_file_of_views_is_refocused_from_all_of_them(studio, settle, shown):
+@pytest.mark.parametrize("first_name", ["", "view0"])
+def test_a_file_of_views_is_refocused_from_all_of_them(studio, settle, shown, first_name):
     studio.light()
     studio.card(2, (0.13, 3), (0, 0, 0))  # from the lens's middle, it hides the light
     chosen = studio.add_node().node_tree.defocal
@@ -184,7 +188,10 @@ def test_a_file_of_views_is_refocused_from_all_of_them(studio, settle, shown):
     rendered = studio.render()
     assert rendered[..., 1].sum() > 10
     bpy.ops.defocal.remove_node()
-    open_source(studio, path := studio.folder / "views0001.exr")
+    frame = defocal.read_frame(path := studio.folder / "views0001.exr")
+    windows = frame.data_window, frame.display_window
+    write_parts(path, view_parts(frame.aperture_views, frame.lens, *windows, first_name=first_name))
+    open_source(studio, path)
     assert np.allclose(studio.render(), rendered, atol=1e-4)
 
     node = studio.tree.nodes["Defocal"]
@@ -193,3 +200,49 @@ def test_a_file_of_views_is_refocused_from_all_of_them(studio, settle, shown):
     settle()
     expected = defocal.defocus_frame(defocal.read_frame(path), defocal.Lens(50, 0.1, 3))
     assert np.allclose(shown(node)[..., :3], 2 * expected[..., :3], atol=0.05)
+
+
+def test_another_programs_lens_is_taken_frame_by_frame(studio, noise):
+    depth, _ = slanted_edge()
+    for frame, focus in (1, 2.0), (2, 6.0):
+        header = {"nominalFocalLength": 80.0, "aperture": 0.5, "focus": focus}
+        write_foreign(studio.folder / f"shot{frame}.exr", noise, {"Z": depth}, **header)
+    open_source(studio, studio.folder / "shot1.exr", frames=2)
+    chosen = studio.tree.nodes["Defocal"].node_tree.defocal
+    assert (chosen.focal_length, chosen.focus_distance, len(bpy.data.textures)) == (80, 2, 0)
+    for picture, focus in zip(studio.animation(2), (2, 6), strict=True):
+        expected = defocal.defocus(noise, depth, defocal.Lens(80, 0.5, focus))
+        assert np.allclose(picture, expected, atol=1e-4)
+
+
+def test_our_own_record_is_taken_only_when_asked(studio, noise):
+    depth, lens = slanted_edge()[0], defocal.Lens(70, 0.4, 6, blades=5, rotation=20)
+    defocal.write_image(studio.folder / "own.exr", noise, depth=depth, record=LensRecord(lens))
+    source = open_source(studio, studio.folder / "own.exr")
+    assert np.allclose(studio.render(), defocal.defocus(noise, depth, LENS), atol=1e-3)
+    bpy.ops.defocal.lens_from_file()
+    assert np.allclose(studio.render(), defocal.defocus(noise, depth, lens), atol=1e-3)
+
+    write_foreign(studio.folder / "bare.exr", noise, {"Z": depth})
+    source.image = bpy.data.images.load(str(studio.folder / "bare.exr"))
+    with pytest.raises(RuntimeError, match="records no lens"):
+        bpy.ops.defocal.lens_from_file()
+
+
+def test_a_deep_file_is_blurred_sample_by_sample(studio, noise, settle, shown):
+    planes = {name: np.empty((48, 64), object) for name in "RGBAZ"}
+    for pixel in np.ndindex(48, 64):  # a veil in focus, before a wall
+        veil, wall = (0.3, 0.1, 0, 0.4, 2), (*noise[pixel], 6)
+        for cells, values in zip(planes.values(), zip(veil, wall, strict=True), strict=True):
+            cells[pixel] = np.float32(values[pixel[1] % 2 :])
+    header = {"type": OpenEXR.deepscanline, "compression": OpenEXR.ZIPS_COMPRESSION}
+    OpenEXR.File(header, planes).write(str(path := studio.folder / "deep.exr"))
+    open_source(studio, path)
+    expected = defocal.defocus_frame(defocal.read_frame(path), LENS)
+    assert np.allclose(studio.render(), expected, atol=1e-4)
+
+    node = studio.tree.nodes["Defocal"]
+    studio.insert("CompositorNodeExposure", node.inputs["Image"])
+    settle()
+    assert not np.allclose(shown(node), expected, atol=0.05)
+    assert "flattened" in status.of(node.node_tree).picture.remarks[-1]

@@ -11,6 +11,7 @@ import defocal
 from defocal.blender import versions
 from defocal.blender.node import camera, views
 from defocal.blender.state import STATE
+from defocal.optics.noise import unbiased
 
 
 def add_node(studio, views=4):
@@ -360,3 +361,18 @@ def test_saved_views_give_the_nodes_picture(studio):
     bpy.ops.defocal.save_refocused(filepath=str(studio.folder / "poster.exr"))
     assert not (studio.folder / "views/shot_01.exr").exists()
     assert chosen.views_path
+
+
+def test_denoised_views_keep_the_level_of_their_samples(studio):
+    studio.still_life()
+    studio.scene.cycles.use_denoising, studio.camera.dof.aperture_fstop = True, 1000
+    add_node(studio).node_tree.defocal.views_path = str(studio.folder / "views")
+    studio.render()
+    render = STATE.cache.find(studio.scene, 1)[studio.scene]
+    saved = defocal.read_frame(studio.folder / "views0001.exr").aperture_views
+    for view, path in zip(saved, render.paths, strict=True):
+        denoised, noisy = (
+            defocal.read_frame(path, layer=name).rgba for name in ("Combined", "Noisy Image")
+        )
+        assert not np.array_equal(view.rgba, denoised)
+        assert np.allclose(view.rgba, unbiased(denoised, noisy), atol=1e-5)

@@ -116,12 +116,14 @@ def test_an_orthographic_camera_is_refocused():
     assert psnr(blurred(views, lens), truth) > psnr(blurred(views[:1], lens), truth) + 2
 
 
-def test_a_light_outside_the_frame_reaches_it(views):
+def test_a_light_outside_the_frame_reaches_it(monkeypatch):
+    monkeypatch.setitem(globals(), "CARDS", CARDS[:1])
+    views = rendered(4)
     edge = np.s_[HEIGHT // 2 - 6 : HEIGHT // 2 + 6, -4:, 2]
     lens = replace(LENS, focus_distance=1)
     wanted = through(lens)[edge].mean()
-    assert blurred(views, lens)[edge].mean() == pytest.approx(wanted, rel=0.2)
-    assert blurred(views[:1], lens)[edge].mean() < 0.7 * wanted
+    several, one = (blurred(each, lens)[edge].mean() for each in (views, views[:1]))
+    assert abs(several - wanted) < 0.2 * (wanted - one)
 
 
 @pytest.mark.parametrize("focus", [2, 1.4, 7])
@@ -136,8 +138,9 @@ def test_a_mask_keeps_its_part_sharp_and_the_rest_keeps_the_views(views):
     radius = LENS.blur_radius(views[0].depth, WIDTH)
     radius[:, :24] = 0
     picture = blurred(views, radius=radius)
+    inside = np.s_[6:-6, :14]  # at the edge, the wide view adds light from beyond the frame
     np.testing.assert_allclose(
-        picture[:, :14], blurred(views[:1], radius=radius)[:, :14], atol=0.01
+        picture[inside], blurred(views[:1], radius=radius)[inside], atol=0.01
     )
     np.testing.assert_allclose(picture[:, 56:], blurred(views)[:, 56:], atol=1e-5)
 
@@ -172,6 +175,17 @@ def test_a_file_of_views_is_refocused_by_the_command_and_the_api(views, apply):
     np.testing.assert_allclose(result.rgba, wanted, atol=2e-3)
     assert result.defocused
     assert (len(result.parts), views_in(Path("out.exr"))) == (1, [])
+
+
+@pytest.mark.parametrize("layered", [False, True])
+def test_another_writer_may_name_every_part(views, layered):
+    parts = view_parts(views, LENS, WHOLE, WHOLE, first_name="view0")
+    if not layered:
+        plain = (dict(zip("RGBAZ", part.channels.values(), strict=True)) for part in parts)
+        parts = [replace(part, channels=each) for part, each in zip(parts, plain, strict=True)]
+    write_parts(Path("views.exr"), parts)
+    result = defocal.defocus_frame(defocal.read_frame("views.exr"))
+    np.testing.assert_allclose(result, blurred(views), atol=2e-3)
 
 
 def test_the_stored_file_still_opens(views):

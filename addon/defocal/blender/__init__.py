@@ -24,6 +24,7 @@ PANELS = panels.in_every_editor(
 _INTERFACE = (
     preferences.Preferences,
     operators.AddNode,
+    operators.LensFromFile,
     operators.RemoveNode,
     pick_focus.PickFocus,
     output.SaveRefocused,

@@ -44,12 +44,13 @@ def view_parts(
     data_window: Window,
     display_window: Window,
     pixel_aspect: float = 1.0,
+    first_name: str = "",
 ) -> list[Part]:
     parts = []
     for index, (rgba, depth, viewpoint) in enumerate(views):
-        # Blender takes a part's name for a pass, and cannot show one of five channels. So the first
-        # part has no name, and each other's channels are named as those of a view layer.
-        name = f"view{index}" if index else ""
+        # Blender takes a part's name for a pass, and cannot show one of five channels. So a named
+        # part's channels are named as those of a view layer.
+        name = f"view{index}" if index else first_name
         header: dict[str, Any] = {
             "name": name,
             _PLACE: np.array(viewpoint.place, np.float32),
@@ -110,10 +111,15 @@ def _channel_names(part: str) -> list[str]:
     return [*(f"{part}.Combined.{name}" for name in "RGBA"), f"{part}.Depth.Z"]
 
 
-def _pixels(part: Part) -> tuple[Any, Any]:
+def view_channels(part: Part) -> dict[str, str]:
+    """The names under which a view's part holds R, G, B, A and Z, as far as it has them."""
     names = zip("RGBAZ", _channel_names(part.header.get("name", "")), strict=True)
-    planes = {plain: part.channels.get(full, part.channels.get(plain)) for plain, full in names}
-    channels = {name: plane for name, plane in planes.items() if plane is not None}
+    stored = {plain: full if full in part.channels else plain for plain, full in names}
+    return {plain: name for plain, name in stored.items() if name in part.channels}
+
+
+def _pixels(part: Part) -> tuple[Any, Any]:
+    channels = {plain: part.channels[name] for plain, name in view_channels(part).items()}
     if missing := [name for name in "RGBZ" if name not in channels]:
         raise DefocalError(f"it has no channel {missing[0]}")
     depth = channels["Z"].astype(np.float32, copy=False)

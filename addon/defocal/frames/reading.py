@@ -19,7 +19,7 @@ from ..optics.depth import Pixels
 from ..optics.samples import Samples
 from ..optics.viewpoints import ApertureView
 from . import maps
-from .aperture_views import views_among
+from .aperture_views import view_channels, views_among
 
 
 @dataclass(frozen=True, eq=False)
@@ -96,9 +96,10 @@ def read_views(
     views = channels.channels_by_view(parts)
     with naming(path):
         aperture_views = views_among(parts)
-    for found in views.values():
+    for every in views.values():
+        found = [c for c in every if c.part == 0] if aperture_views and not layer else every
         with naming(path):
-            record = lens_record.from_header(_attributes(parts))
+            record = lens_record.from_header(attributes(parts))
             colour = channels.choose_colour(
                 found, layer, record.is_defocused if record else lambda _: False
             )
@@ -112,7 +113,7 @@ def read_views(
                 chosen = maps.choose_in_depth_file(
                     depth_parts, colour, depth_channel, len(views) > 1
                 )
-                beside = lens_record.from_header(_attributes(depth_parts))
+                beside = lens_record.from_header(attributes(depth_parts))
                 if record is None and beside is not None:
                     # A TIFF has no note, but if the render had the node, then it is blurred too.
                     composited = {lens_record.COMPOSITED} & set(beside.defocused)
@@ -130,19 +131,24 @@ def read_views(
                 normalised = channels.is_mist(chosen) or stored in (np.uint8, np.uint16)
                 # Blender leaves the pixel aspect out of its JPEG and TIFF files.
                 aspect = source.pixel_aspect if aspect == 1 else aspect
-        attributes = _attributes(depth_parts) | _attributes(parts) | part.header
+        header = attributes(depth_parts) | attributes(parts) | part.header
         has_own_z = (
             depth_file is None
             and chosen
             and (chosen.part, chosen.name) == (colour.rgb[0].part, "Z")
         )
         is_plain = has_own_z and curve == "linear"
-        is_first_view = is_plain and (colour.rgb[0].part, colour.rgb[0].name) == (0, "R")
+        is_first_view = (
+            depth_file is None
+            and curve == "linear"
+            and [c and (c.part, c.name) for c in (colour.rgb[0], chosen)]
+            == [(0, view_channels(parts[0]).get(name)) for name in "RZ"]
+        )
         yield Frame(
             rgba=rgba,
             depth=depth,
             record=record,
-            camera={} if record else camera.from_header(attributes, part.display_window),
+            camera={} if record else camera.from_header(header, part.display_window),
             data_window=part.data_window,
             display_window=part.display_window,
             pixel_aspect=aspect,
@@ -154,7 +160,7 @@ def read_views(
             depth_path=Path(depth_file or path),
             transfer=curve,
             parts=parts,
-            depth_writer=programs.writer_of(_attributes(depth_parts)),
+            depth_writer=programs.writer_of(attributes(depth_parts)),
             samples=_samples(part, colour) if is_plain else None,
             aperture_views=aperture_views if is_first_view else (),
         )
@@ -170,5 +176,5 @@ def _samples(part: Part, colour: Colour) -> Samples | None:
     return first._replace(values=np.concatenate([samples.values for samples in rgb]))
 
 
-def _attributes(parts: Sequence[Part]) -> dict[str, Any]:
+def attributes(parts: Sequence[Part]) -> dict[str, Any]:
     return {name: value for part in reversed(parts) for name, value in part.header.items()}

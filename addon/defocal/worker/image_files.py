@@ -1,17 +1,22 @@
 """Reads an Image node's EXR as `defocal apply` does, for what Blender makes nothing of.
 
-That is what its depth means, a depth that Blender has no socket for, and its aperture views. The
-colour still comes from Blender, through its colour management and the nodes in between.
+That is what its depth means, a depth that Blender has no socket for, its lens, its deep samples and
+its aperture views. A flat file's colour still comes from Blender, through its colour management and
+the nodes in between.
 """
 
 from collections.abc import Mapping
+from dataclasses import asdict
 from pathlib import Path
+from typing import Any
 
 from ..errors import DefocalError
 from ..frames import depth_pass
 from ..frames.aperture_views import views_in
 from ..frames.depth_pass import DepthMapping
-from ..frames.reading import Frame, read_frame
+from ..frames.reading import Frame, attributes, read_frame
+from ..images import camera, exr, lens_record
+from ..images.files import naming
 from ..lens import Lens
 from ..optics.depth import Pixels
 from .specs import ImageFiles
@@ -42,6 +47,21 @@ def read(files: ImageFiles, paths: Mapping[str, str]) -> Frame | None:
         cause = _cause(str(error).removeprefix(f"{picture}: "))
         raise DefocalError(f"nothing is linked to Depth, and {picture.name} has {cause}") from error
     return frame
+
+
+def recorded_lens(path: Path, others_only: bool) -> dict[str, Any]:
+    """The fields of `Lens` that the header tells. A missing file is left for the render to name."""
+    if not path.is_file():
+        return {}
+    with naming(path):
+        parts = exr.read_headers(path)
+        header = attributes(parts)
+        if record := lens_record.from_header(header):
+            fields = {k: v for k, v in asdict(record.lens).items() if v is not None}
+            return {} if others_only else fields
+    told = camera.taken(camera.from_header(header, parts[0].display_window), {})
+    usual = {"sensor_width": Lens.sensor_width} if "focal_length" in told else {}
+    return usual | {name: reading.value for name, reading in told.items()}
 
 
 def has_depth_in_alpha(frame: Frame) -> bool:

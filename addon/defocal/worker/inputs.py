@@ -40,6 +40,11 @@ class Inputs:
                 self._centre.rgba[..., 3] = 1
         elif source.files and not source.files.is_depth_linked:
             raise DefocalError("nothing is linked to Depth, and the picture is not its file's size")
+        self.deep: Frame | None = None  # if its samples can be blurred
+        if self._file and self._file.samples and self._has_files_depth and source.files:
+            self.deep = self._file if source.files.is_picture_plain else None
+        if self.deep:  # Blender's own flattening knows nothing of volumes
+            self._centre = replace(self._centre, rgba=self.deep.rgba)
 
     def centre(self, optics: Optics) -> tuple[Passes, list[str]]:
         """The central view with planar Z, and remarks for the panel."""
@@ -50,6 +55,8 @@ class Inputs:
             centre = centre if depth is centre.depth else replace(centre, depth=depth)
         if len(self._at_hand()) > 1 and not self.source.has_views:
             remarks.append("Only the central view is used, as the others cannot reach the node")
+        if self._file and self._file.samples and not self.deep:
+            remarks.append("The deep file is flattened, as its colour or depth changes on the way")
         return centre, remarks
 
     def views(
@@ -86,13 +93,15 @@ class Inputs:
     def _read(self, source: Source, stand_in: ApertureView | None = None) -> Passes:
         """`stand_in` takes the place of the Image node's own pixels."""
         if source.upstream is None:
-            return passes.read_direct(source)
+            return passes.read_direct(source, self.source.has_views)
         with TemporaryDirectory(dir=self._scratch, ignore_cleanup_errors=True) as name:
             folder, images = Path(name), {}
             if stand_in and self._file and source.files:
                 path = images[source.files.picture.node] = folder / "view.exr"
                 windows = self._file.data_window, self._file.display_window
                 # Twice, as Blender gives a file of one part other sockets.
-                exr.write(path, view_parts([stand_in] * 2, STAND_IN, *windows), "none")
+                first = self._file.parts[0].header.get("name", "")
+                parts = view_parts([stand_in] * 2, STAND_IN, *windows, first_name=first)
+                exr.write(path, parts, "none")
             blender = self._blender(source.upstream.blender)
-            return passes.read_upstream(source, blender, folder, images)
+            return passes.read_upstream(source, blender, folder, images, self.source.has_views)

@@ -13,6 +13,7 @@ from ..images import exr
 from ..images.files import read_parts
 from ..images.parts import Part, Window
 from ..optics.depth import Pixels
+from ..optics.noise import unbiased
 from .client import Worker
 from .specs import RenderedFrame, Source
 
@@ -58,9 +59,10 @@ class Passes:
         return {}
 
 
-def read_direct(source: Source) -> Passes:
+def read_direct(source: Source, is_view: bool) -> Passes:
+    """`is_view` says that the render is one of several aperture views."""
     (render,), layer = source.renders, source.layer
-    planes, framing = _planes(read_parts(render.path)), render.framing
+    planes, framing = _planes(_parts(render, is_view)), render.framing
     if f"{layer}.Depth.Z" not in planes:
         raise DefocalError(f'the last render has no passes for the view layer "{layer}"')
     rgba, depth = _rgba(planes, f"{layer}.Combined"), planes[f"{layer}.Depth.Z"]
@@ -69,7 +71,7 @@ def read_direct(source: Source) -> Passes:
 
 
 def read_upstream(
-    source: Source, blender: Worker, scratch: Path, stand_ins: Mapping[str, Path]
+    source: Source, blender: Worker, scratch: Path, stand_ins: Mapping[str, Path], is_view: bool
 ) -> Passes:
     """`scratch` is a folder for the files that pass between the two.
 
@@ -77,7 +79,10 @@ def read_upstream(
     """
     upstream = source.upstream
     assert upstream is not None
-    paths = (_uncropped(render, scratch) for render in source.renders)
+    paths = (
+        _uncropped(render, scratch, is_view and not index)
+        for index, render in enumerate(source.renders)
+    )
     arguments = {
         "blend_file": upstream.blend_file,
         "frame": source.frame,
@@ -114,10 +119,10 @@ def _windows(images: Iterable[str], saved: Window) -> tuple[Window, Window]:
     return Window(0, 0, *saved[2:]), Window(0, 0, *saved[2:])
 
 
-def _uncropped(render: RenderedFrame, scratch: Path) -> Path:
+def _uncropped(render: RenderedFrame, scratch: Path, is_view: bool) -> Path:
     """The render as the compositor sees it: the file holds only the border."""
     window, whole = render.framing.window, render.framing.output
-    if window == whole:
+    if window == whole and not is_view:
         return render.path
     parts = [
         replace(
@@ -126,10 +131,22 @@ def _uncropped(render: RenderedFrame, scratch: Path) -> Path:
             data_window=whole,
             display_window=whole,
         )
-        for part in read_parts(render.path)
+        for part in _parts(render, is_view)
     ]
     exr.write(scratch / render.name, parts, "none")
     return scratch / render.name
+
+
+def _parts(render: RenderedFrame, is_view: bool) -> list[Part]:
+    """A view has so few samples that each denoised layer needs its level corrected."""
+    parts = read_parts(render.path)
+    planes = _planes(parts)
+    for name in planes if is_view else ():
+        if (layer := name.removesuffix(".Noisy Image.R")) != name:
+            rgba = unbiased(*(_rgba(planes, f"{layer}.{it}") for it in ("Combined", "Noisy Image")))
+            for index, channel in enumerate("RGB"):
+                planes[f"{layer}.Combined.{channel}"][:] = rgba[..., index]
+    return parts
 
 
 def _planes(parts: list[Part]) -> dict[str, Pixels]:

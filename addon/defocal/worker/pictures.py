@@ -8,9 +8,13 @@ import numpy as np
 
 from ..aperture_views import defocus_views
 from ..frames.aperture_views import write_views
+from ..frames.deep import deep_view
+from ..frames.depth_pass import DepthMapping
+from ..frames.reading import Frame
 from ..images import exr
 from ..images.atomic import writing
 from ..images.parts import Part
+from ..model.deep import defocus_samples
 from ..model.inference import Model
 from ..optics.depth import Pixels
 from ..optics.radius import largest_of, masked
@@ -43,9 +47,10 @@ class PictureMaker:
         step = full.step_for(most_pixels) if most_pixels else 1
         used = full.reduced(step)
         views = inputs.views(request, used, optics, centre_only=step > 1)
+        deep = inputs.deep if step == 1 else None
         start = time.perf_counter()
         request.on_cancel(model.interrupt)
-        rgba, radius = _defocus(used, views, optics, model, request)
+        rgba, radius = _defocus(used, views, deep, optics, model, request)
 
         picture = Picture(
             folder,
@@ -92,13 +97,21 @@ class PictureMaker:
 
 
 def _defocus(
-    inputs: Passes, views: list[ApertureView], optics: Optics, model: Model, request: Request
+    inputs: Passes,
+    views: list[ApertureView],
+    deep_file: Frame | None,
+    optics: Optics,
+    model: Model,
+    request: Request,
 ) -> tuple[Pixels, Pixels]:
     """The picture, and the blur radius that it was made with."""
     shape = np.load(optics.aperture_image) if optics.aperture_image else None
     aperture = replace(optics.lens.aperture.on_pixels(optics.pixel_aspect), image=shape)
     radius = optics.lens.blur_radius(views[0].depth, inputs.frame_width, optics.pixel_aspect)
     radius = _scaled(radius, optics, inputs.mask)
+    if deep_file and (deep := deep_view(deep_file, optics.lens, DepthMapping(), mask=inputs.mask)):
+        radii, sky = _scaled(deep.radii, optics, None), deep.sky * optics.far_strength
+        return defocus_samples(deep.samples, radii, inputs.rgba, radius, sky, aperture), radius
     rgba = defocus_views(
         model,
         views,

@@ -98,6 +98,7 @@ class ImageFiles:
     picture: FileOutput
     depth: FileOutput | None  # None if it goes through other nodes
     is_depth_linked: bool
+    is_picture_plain: bool  # no node and no colour transform changes it on the way
 
 
 @dataclass(frozen=True)

@@ -22,7 +22,8 @@ _PROGRESS = re.compile(r"(\d+)/([1-9]\d*) [a-z]+")  # as `Progress` prints it
 
 
 def main() -> None:
-    tasks = (open_model, make_picture, save_views, describe_passes, measure_depth, run_command)
+    tasks: list[Any] = [open_model, make_picture, save_views, describe_passes, recorded_lenses]
+    tasks += [measure_depth, run_command]
     serve({task.__name__: task for task in tasks})
 
 
@@ -49,6 +50,14 @@ def describe_passes(request: Request, path: Path) -> dict[str, Any]:
         headers = [part.header for part in exr.read_headers(path)]
     notes = {k: v for k, v in headers[0].items() if k.startswith(("cryptomatte/", "cycles."))}
     return {"channels": [c.name for each in headers for c in each["channels"]], "notes": notes}
+
+
+def recorded_lenses(
+    request: Request, paths: tuple[Path, ...], others_only: bool
+) -> list[dict[str, Any]]:
+    from .image_files import recorded_lens
+
+    return [recorded_lens(path, others_only) for path in paths]
 
 
 def measure_depth(

@@ -5,6 +5,8 @@ from bpy.types import NodeSocket
 from ...worker.specs import FileOutput, ImageFiles
 from .graph import Feed, is_exr_file
 
+_LINEAR = "Linear Rec.709"  # what Blender takes an EXR for, and composites in
+
 
 def of(feed: Feed) -> ImageFiles | None:
     """The depth is the file's only if it is linked straight from it, or not linked at all."""
@@ -16,7 +18,10 @@ def of(feed: Feed) -> ImageFiles | None:
         depth = FileOutput(picture.node.name, "")
     elif is_exr_file(link.node) and link != picture:
         depth = FileOutput(link.node.name, _label(link))
-    return ImageFiles(FileOutput(picture.node.name, _label(picture)), depth, link is not None)
+    space = picture.node.image.colorspace_settings
+    is_plain = feed.inputs["Image"] == picture and (space.is_data or space.name == _LINEAR)
+    output = FileOutput(picture.node.name, _label(picture))
+    return ImageFiles(output, depth, link is not None, is_plain)
 
 
 def _label(output: NodeSocket) -> str:

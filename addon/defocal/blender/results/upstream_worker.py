@@ -17,6 +17,7 @@ from defocal.errors import DefocalError  # noqa: E402
 from defocal.worker.server import Request, serve  # noqa: E402
 
 versions = runpy.run_path(str(HERE.parent / "versions.py"))  # without the whole extension
+image_path = runpy.run_path(str(HERE.parent / "image_paths.py"))["image_path"]
 
 
 def composite(
@@ -123,17 +124,6 @@ def checked_inputs(trees: list[NodeTree], frame: int) -> dict[str, str]:
                     raise DefocalError(f"the image {path} is missing")
                 files[node.name if tree == trees[0] else repr(node)] = path
     return files
-
-
-def image_path(node: Node, frame: int) -> str:
-    if node.image.source == "FILE":
-        return bpy.path.abspath(node.image.filepath, library=node.image.library)
-    # An Image node does not expose its ImageUser, so a texture's is borrowed.
-    user = bpy.data.textures.new("Frame", "IMAGE").image_user
-    position, length = frame - node.frame_start + 1, max(node.frame_duration, 1)
-    position = (position - 1) % length + 1 if node.use_cyclic else min(max(position, 0), length)
-    user.frame_current = position + node.frame_offset
-    return node.image.filepath_from_user(image_user=user)
 
 
 if __name__ == "__main__":

@@ -1,11 +1,14 @@
-"""Adding and removing the node."""
+"""Adding the node, giving it a file's lens, and removing it."""
 
 from typing import ClassVar
 
 import bpy
 from bpy.types import Context, Operator
 
+from ...errors import DefocalError
 from ..node import wiring
+from ..node.graph import Feed
+from ..results import file_lens
 from ..state import STATE
 from .editors import current_node, show_viewer
 
@@ -30,12 +33,42 @@ class AddNode(Operator):
         )
         if not node.inputs["Image"].is_linked:
             self.report({"INFO"}, "Every source has a Defocal node already, so this is unlinked")
+        try:
+            if taken := file_lens.take(context.scene, node, others_only=True):
+                self.report({"INFO"}, taken)
+        except DefocalError as error:
+            self.report({"WARNING"}, str(error))
         for screen in bpy.data.screens:
             if any(area.ui_type == "CompositorNodeTree" for area in screen.areas):
                 show_viewer(screen)
         wiring.prepare_all()
         STATE.edits.note()
         return {"FINISHED"}
+
+
+class LensFromFile(Operator):
+    """Override the lens with the one that the Image node's EXR files record, frame by frame"""
+
+    bl_idname = "defocal.lens_from_file"
+    bl_label = "Lens from File"
+    bl_options: ClassVar = {"REGISTER", "UNDO"}
+
+    @classmethod
+    def poll(cls, context: Context) -> bool:
+        node = current_node(context)
+        if node is None or Feed(context.scene, node).picture_file is None:
+            cls.poll_message_set("The node's picture does not come from an EXR file")
+            return False
+        return is_between_renders(cls)
+
+    def execute(self, context: Context) -> set[str]:
+        try:
+            taken = file_lens.take(context.scene, current_node(context))
+        except DefocalError as error:
+            self.report({"ERROR"}, str(error))
+            return {"CANCELLED"}
+        self.report({"INFO" if taken else "ERROR"}, taken or "The file records no lens")
+        return {"FINISHED" if taken else "CANCELLED"}
 
 
 class RemoveNode(Operator):

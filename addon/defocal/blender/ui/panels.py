@@ -112,6 +112,7 @@ class LookSection(NodeSection):
         column = column.column(align=True)
         column.active = chosen.override_view
         fields(column, chosen, "focal_length", "sensor_width")
+        layout.operator("defocal.lens_from_file")
 
 
 class ResultSection(NodeSection):

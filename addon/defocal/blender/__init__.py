@@ -24,10 +24,12 @@ PANELS = panels.in_every_editor(
 _INTERFACE = (
     preferences.Preferences,
     operators.AddNode,
+    operators.LensFromFile,
     operators.RemoveNode,
     pick_focus.PickFocus,
     output.SaveRefocused,
     output.RefocusAnimation,
+    output.SaveViews,
     output.ClearCache,
     local_camera.NoteOrigin,
     controls.CancelJob,

@@ -17,7 +17,9 @@ from ..images.parts import Part, Window
 from ..lens import Lens
 from ..optics.depth import Pixels
 from ..optics.samples import Samples
+from ..optics.viewpoints import ApertureView
 from . import maps
+from .aperture_views import view_channels, views_among
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,6 +43,7 @@ class Frame:
     parts: Sequence[Part] = field(repr=False)  # the whole file
     depth_writer: programs.Program | None = None  # if the header of the depth's file tells
     samples: Samples | None = field(default=None, repr=False)  # of a deep file, with RGB values
+    aperture_views: Sequence[ApertureView] = field(default=(), repr=False)  # this one first
 
     @property
     def lens(self) -> Lens | None:
@@ -91,9 +94,12 @@ def read_views(
     parts = read_parts(path)
     depth_parts = parts if depth_file is None else read_parts(Path(depth_file))
     views = channels.channels_by_view(parts)
-    for found in views.values():
+    with naming(path):
+        aperture_views = views_among(parts)
+    for every in views.values():
+        found = [c for c in every if c.part == 0] if aperture_views and not layer else every
         with naming(path):
-            record = lens_record.from_header(_attributes(parts))
+            record = lens_record.from_header(attributes(parts))
             colour = channels.choose_colour(
                 found, layer, record.is_defocused if record else lambda _: False
             )
@@ -107,7 +113,7 @@ def read_views(
                 chosen = maps.choose_in_depth_file(
                     depth_parts, colour, depth_channel, len(views) > 1
                 )
-                beside = lens_record.from_header(_attributes(depth_parts))
+                beside = lens_record.from_header(attributes(depth_parts))
                 if record is None and beside is not None:
                     # A TIFF has no note, but if the render had the node, then it is blurred too.
                     composited = {lens_record.COMPOSITED} & set(beside.defocused)
@@ -125,17 +131,24 @@ def read_views(
                 normalised = channels.is_mist(chosen) or stored in (np.uint8, np.uint16)
                 # Blender leaves the pixel aspect out of its JPEG and TIFF files.
                 aspect = source.pixel_aspect if aspect == 1 else aspect
-        attributes = _attributes(depth_parts) | _attributes(parts) | part.header
+        header = attributes(depth_parts) | attributes(parts) | part.header
         has_own_z = (
             depth_file is None
             and chosen
             and (chosen.part, chosen.name) == (colour.rgb[0].part, "Z")
         )
+        is_plain = has_own_z and curve == "linear"
+        is_first_view = (
+            depth_file is None
+            and curve == "linear"
+            and [c and (c.part, c.name) for c in (colour.rgb[0], chosen)]
+            == [(0, view_channels(parts[0]).get(name)) for name in "RZ"]
+        )
         yield Frame(
             rgba=rgba,
             depth=depth,
             record=record,
-            camera={} if record else camera.from_header(attributes, part.display_window),
+            camera={} if record else camera.from_header(header, part.display_window),
             data_window=part.data_window,
             display_window=part.display_window,
             pixel_aspect=aspect,
@@ -147,8 +160,9 @@ def read_views(
             depth_path=Path(depth_file or path),
             transfer=curve,
             parts=parts,
-            depth_writer=programs.writer_of(_attributes(depth_parts)),
-            samples=_samples(part, colour) if has_own_z and curve == "linear" else None,
+            depth_writer=programs.writer_of(attributes(depth_parts)),
+            samples=_samples(part, colour) if is_plain else None,
+            aperture_views=aperture_views if is_first_view else (),
         )
 
 
@@ -162,5 +176,5 @@ def _samples(part: Part, colour: Colour) -> Samples | None:
     return first._replace(values=np.concatenate([samples.values for samples in rgb]))
 
 
-def _attributes(parts: Sequence[Part]) -> dict[str, Any]:
+def attributes(parts: Sequence[Part]) -> dict[str, Any]:
     return {name: value for part in reversed(parts) for name, value in part.header.items()}

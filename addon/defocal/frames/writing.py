@@ -15,6 +15,7 @@ from ..images.lens_record import LensRecord
 from ..images.parts import Part, Window
 from ..lens import STAND_IN, Lens
 from ..optics.depth import Pixels
+from .aperture_views import without_views
 from .reading import Frame
 
 _REC709 = (0.64, 0.33, 0.3, 0.6, 0.15, 0.06, 0.3127, 0.329)
@@ -64,6 +65,8 @@ def write_results(
             parts[index] = _with_colour(parts[index], result)
         earlier = frame.record.defocused if frame.record else ()
         layers = (*earlier, *(result.frame.colour.layer for result in results))
+        if frame.aperture_views:  # the layer of a file's only part has no name
+            parts, layers = without_views(parts), (*layers, "")
     else:
         parts, layers = [_converted(path, results[0])], ("",)
     record = LensRecord(lens, tuple(dict.fromkeys(layers)))

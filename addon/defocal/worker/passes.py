@@ -1,7 +1,8 @@
 """Reads a node's inputs: from a render's passes, or from the second Blender that runs its nodes."""
 
 import math
-from dataclasses import dataclass, replace
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 
@@ -12,6 +13,7 @@ from ..images import exr
 from ..images.files import read_parts
 from ..images.parts import Part, Window
 from ..optics.depth import Pixels
+from ..optics.noise import unbiased
 from .client import Worker
 from .specs import RenderedFrame, Source
 
@@ -27,6 +29,7 @@ class Passes:
     window: Window  # where the arrays lie
     data_window: Window  # what the node outputs: the rest of an uncropped border is empty
     display_window: Window
+    images: Mapping[str, str] = field(default_factory=dict, kw_only=True)  # by Image node: its file
 
     def step_for(self, pixels: int) -> int:
         """How many pixels along each axis make one of a picture that has at most `pixels`."""
@@ -56,9 +59,10 @@ class Passes:
         return {}
 
 
-def read_direct(source: Source) -> Passes:
+def read_direct(source: Source, is_view: bool) -> Passes:
+    """`is_view` says that the render is one of several aperture views."""
     (render,), layer = source.renders, source.layer
-    planes, framing = _planes(read_parts(render.path)), render.framing
+    planes, framing = _planes(_parts(render, is_view)), render.framing
     if f"{layer}.Depth.Z" not in planes:
         raise DefocalError(f'the last render has no passes for the view layer "{layer}"')
     rgba, depth = _rgba(planes, f"{layer}.Combined"), planes[f"{layer}.Depth.Z"]
@@ -66,16 +70,26 @@ def read_direct(source: Source) -> Passes:
     return Passes(rgba, depth, None, framing.size[0], framing.window, whole, whole)
 
 
-def read_upstream(source: Source, blender: Worker, scratch: Path) -> Passes:
-    """`scratch` is an empty folder, for the files that pass between the two."""
+def read_upstream(
+    source: Source, blender: Worker, scratch: Path, stand_ins: Mapping[str, Path], is_view: bool
+) -> Passes:
+    """`scratch` is a folder for the files that pass between the two.
+
+    The Image nodes named in `stand_ins` read those files, in place of their own.
+    """
     upstream = source.upstream
     assert upstream is not None
-    paths = (_uncropped(render, scratch) for render in source.renders)
+    paths = (
+        _uncropped(render, scratch, is_view and not index)
+        for index, render in enumerate(source.renders)
+    )
     arguments = {
         "blend_file": upstream.blend_file,
         "frame": source.frame,
         "renders": dict(zip(upstream.scenes, paths, strict=True)),
         "out": scratch / "inputs",
+        "inputs": upstream.inputs,
+        "stand_ins": stand_ins,
     }
     images_read = blender.wait(blender.ask("composite", arguments))
     written = next(scratch.glob("inputs*.exr"), None)
@@ -83,19 +97,20 @@ def read_upstream(source: Source, blender: Worker, scratch: Path) -> Passes:
         raise DefocalError(f"the nodes before this one could not write to {scratch}")
     parts = read_parts(written)
 
-    data, display = _windows([] if source.renders else images_read, parts[0].data_window)
+    data, display = _windows([] if source.renders else images_read.values(), parts[0].data_window)
     window, frame_width = data, float(display.width)
     if source.renders:
         framing = source.renders[0].framing
         frame_width *= framing.size[0] / framing.output.width
         window = framing.window if data == framing.output else data
     planes, inside = _planes(parts), window.within(data)
-    rgba, depth = _rgba(planes, "Image")[inside], planes["Depth.V"][inside]
-    mask = planes["Mask.V"][inside] if upstream.masked else None
-    return Passes(rgba, depth, mask, frame_width, window, data, display)
+    rgba = _rgba(planes, "Image")[inside]
+    depth = planes["Depth.V"][inside] if "Depth" in upstream.inputs else np.zeros_like(rgba[..., 0])
+    mask = planes["Mask.V"][inside] if "Mask" in upstream.inputs else None
+    return Passes(rgba, depth, mask, frame_width, window, data, display, images=images_read)
 
 
-def _windows(images: list[str], saved: Window) -> tuple[Window, Window]:
+def _windows(images: Iterable[str], saved: Window) -> tuple[Window, Window]:
     """The data and display windows of the source, which a File Output node forgets."""
     for path in (Path(name) for name in images if name.lower().endswith(".exr")):
         part = exr.read_headers(path)[0]
@@ -104,10 +119,10 @@ def _windows(images: list[str], saved: Window) -> tuple[Window, Window]:
     return Window(0, 0, *saved[2:]), Window(0, 0, *saved[2:])
 
 
-def _uncropped(render: RenderedFrame, scratch: Path) -> Path:
+def _uncropped(render: RenderedFrame, scratch: Path, is_view: bool) -> Path:
     """The render as the compositor sees it: the file holds only the border."""
     window, whole = render.framing.window, render.framing.output
-    if window == whole:
+    if window == whole and not is_view:
         return render.path
     parts = [
         replace(
@@ -116,10 +131,22 @@ def _uncropped(render: RenderedFrame, scratch: Path) -> Path:
             data_window=whole,
             display_window=whole,
         )
-        for part in read_parts(render.path)
+        for part in _parts(render, is_view)
     ]
     exr.write(scratch / render.name, parts, "none")
     return scratch / render.name
+
+
+def _parts(render: RenderedFrame, is_view: bool) -> list[Part]:
+    """A view has so few samples that each denoised layer needs its level corrected."""
+    parts = read_parts(render.path)
+    planes = _planes(parts)
+    for name in planes if is_view else ():
+        if (layer := name.removesuffix(".Noisy Image.R")) != name:
+            rgba = unbiased(*(_rgba(planes, f"{layer}.{it}") for it in ("Combined", "Noisy Image")))
+            for index, channel in enumerate("RGB"):
+                planes[f"{layer}.Combined.{channel}"][:] = rgba[..., index]
+    return parts
 
 
 def _planes(parts: list[Part]) -> dict[str, Pixels]:

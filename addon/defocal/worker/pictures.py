@@ -3,21 +3,27 @@
 import time
 from dataclasses import replace
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 import numpy as np
 
+from ..aperture_views import defocus_views
+from ..frames.aperture_views import write_views
+from ..frames.deep import deep_view
+from ..frames.depth_pass import DepthMapping
+from ..frames.reading import Frame
 from ..images import exr
 from ..images.atomic import writing
 from ..images.parts import Part
+from ..model.deep import defocus_samples
 from ..model.inference import Model
 from ..optics.depth import Pixels
 from ..optics.radius import largest_of, masked
-from . import passes
-from .client import Worker
+from ..optics.viewpoints import ApertureView
+from .client import Launch, Worker
+from .inputs import Inputs
 from .passes import Passes
 from .server import Request
-from .specs import SHARP_RADIUS, ModelChoice, Optics, Picture, PictureSpec, Source
+from .specs import SHARP_RADIUS, ModelChoice, Optics, Picture, PictureSpec, Source, cropped
 
 ZONE_PIXELS = 1280 * 720  # the most that Focus View is drawn with
 MODELS_KEPT = 4
@@ -28,19 +34,23 @@ class PictureMaker:
 
     def __init__(self) -> None:
         self._models: dict[ModelChoice, Model] = {}
-        self._inputs: dict[Source, Passes] = {}
+        self._inputs: Inputs | None = None
         self._blender: Worker | None = None
 
     def make(
         self, request: Request, spec: PictureSpec, folder: Path, most_pixels: int = 0
     ) -> Picture:
         """A frame with more than `most_pixels`, if that is given, comes out as a preview."""
-        model, full = self.model(spec.optics.model), self._read(spec.source, folder.parent)
-        start = time.perf_counter()
+        optics = spec.optics
+        model, inputs = self.model(optics.model), self._read(spec.source, folder.parent)
+        full, remarks = inputs.centre(optics)
         step = full.step_for(most_pixels) if most_pixels else 1
         used = full.reduced(step)
+        views = inputs.views(request, used, optics, centre_only=step > 1)
+        deep = inputs.deep if step == 1 else None
+        start = time.perf_counter()
         request.on_cancel(model.interrupt)
-        rgba, radius = _defocus(used, spec, model, request)
+        rgba, radius = _defocus(used, views, deep, optics, model, request)
 
         picture = Picture(
             folder,
@@ -51,42 +61,66 @@ class PictureMaker:
             sharp_range=spec.optics.sharp_range(full.frame_width),
             device=model.device,
             seconds=time.perf_counter() - start,
+            remarks=tuple(remarks),
         )
         with writing(folder):
             _write(picture, used, rgba, radius * step)
         return picture
+
+    def save_views(self, request: Request, spec: PictureSpec, path: Path, scratch: Path) -> None:
+        """As they reach the node, with the present lens."""
+        optics, inputs = spec.optics, self._read(spec.source, scratch)
+        centre, _ = inputs.centre(optics)
+        share = centre.display_window.width / centre.frame_width  # under 1 if cropped to a border
+        views = [
+            ApertureView(rgba, depth, replace(at, magnification=at.magnification / share))
+            for rgba, depth, at in inputs.views(request, centre, optics)
+        ]
+        windows = centre.window, centre.display_window
+        write_views(path, views, cropped(optics.lens, share), *windows, optics.pixel_aspect)
 
     def model(self, choice: ModelChoice) -> Model:
         model = self._models.pop(choice, None) or Model(choice.path, choice.device)
         self._models = dict([*self._models.items(), (choice, model)][-MODELS_KEPT:])
         return model
 
-    def _read(self, source: Source, scratch: Path) -> Passes:
-        if source not in self._inputs:
-            self._inputs.clear()
-            if (upstream := source.upstream) is None:
-                self._inputs[source] = passes.read_direct(source)
-            else:
-                name = "the Blender that runs the nodes before this one"
-                self._blender = self._blender or Worker(name, lambda: upstream.blender)
-                with TemporaryDirectory(dir=scratch, ignore_cleanup_errors=True) as folder:
-                    self._inputs[source] = passes.read_upstream(source, self._blender, Path(folder))
-        return self._inputs[source]
+    def _read(self, source: Source, scratch: Path) -> Inputs:
+        if self._inputs is None or self._inputs.source != source:
+            self._inputs = None  # first, so that two frames are never in memory
+            self._inputs = Inputs(source, self._second_blender, scratch)
+        return self._inputs
+
+    def _second_blender(self, launch: Launch) -> Worker:
+        name = "the Blender that runs the nodes before this one"
+        self._blender = self._blender or Worker(name, lambda: launch)
+        return self._blender
 
 
 def _defocus(
-    inputs: Passes, spec: PictureSpec, model: Model, request: Request
+    inputs: Passes,
+    views: list[ApertureView],
+    deep_file: Frame | None,
+    optics: Optics,
+    model: Model,
+    request: Request,
 ) -> tuple[Pixels, Pixels]:
     """The picture, and the blur radius that it was made with."""
-    optics, depth = spec.optics, inputs.depth
-    if spec.source.renders:  # EEVEE 4.5 puts the sky at the far clipping plane
-        depth = np.where(depth < np.float32(0.999 * optics.clip_end), depth, np.float32(np.inf))
     shape = np.load(optics.aperture_image) if optics.aperture_image else None
     aperture = replace(optics.lens.aperture.on_pixels(optics.pixel_aspect), image=shape)
-    radius = optics.lens.blur_radius(depth, inputs.frame_width, optics.pixel_aspect)
+    radius = optics.lens.blur_radius(views[0].depth, inputs.frame_width, optics.pixel_aspect)
     radius = _scaled(radius, optics, inputs.mask)
-    rgba = model.defocus(
-        inputs.rgba, depth, optics.lens, radius=radius, aperture=aperture, progress=request.progress
+    if deep_file and (deep := deep_view(deep_file, optics.lens, DepthMapping(), mask=inputs.mask)):
+        radii, sky = _scaled(deep.radii, optics, None), deep.sky * optics.far_strength
+        return defocus_samples(deep.samples, radii, inputs.rgba, radius, sky, aperture), radius
+    rgba = defocus_views(
+        model,
+        views,
+        optics.lens,
+        inputs.frame_width,
+        pixel_aspect=optics.pixel_aspect,
+        aperture=aperture,
+        radius=radius,
+        progress=request.progress,
     )
     return rgba, radius
 

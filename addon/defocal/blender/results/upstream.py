@@ -16,7 +16,7 @@ from bpy.types import ID, Image, Node, NodeSocket, NodeTree, bpy_struct
 from ...images.atomic import writing
 from ...worker.specs import Upstream
 from .. import processes, scratch, versions
-from ..node import camera, graph
+from ..node import camera, graph, group
 from ..node.graph import Feed
 from ..state import STATE
 
@@ -34,7 +34,8 @@ def copied(feed: Feed, scenes: tuple[str, ...]) -> Upstream:
         forget(key)
         copies[key] = signature, blend_file
     blender = processes.blender_launch(Path(__file__).with_name("upstream_worker.py"))
-    return Upstream(copies[key][1], scenes, feed.inputs["Mask"] is not None, blender)
+    inputs = tuple(name for name in group.INPUTS if feed.inputs[name])
+    return Upstream(copies[key][1], scenes, inputs, blender)
 
 
 def forget(key: int | None = None) -> None:
@@ -54,10 +55,12 @@ def _export(feed: Feed) -> Path:
         "readers": {name: (at.scene.name_full, at.name) for name, at in readers.items()},
         "mattes": {n.name: n.layer_name for n in feed.nodes if n.type == "CRYPTOMATTE_V2"},
         "links": [(*_address(source), *_address(target)) for source, target in feed.pairs],
+        "view_nodes": [node.name for node in feed.view_nodes],
         "unsaved": {image.name: _save_pixels(image, blend_file) for image in unsaved},
     }
 
     scene, tree = versions.copy_compositor(feed.scene, feed.node.id_data)
+    actions = _own_actions(tree)
     try:
         notes["scene"] = scene.name
         blend_file.with_suffix(".json").write_text(json.dumps(notes), encoding="utf-8")
@@ -77,9 +80,18 @@ def _export(feed: Feed) -> Path:
         versions.synchronise_layers()
         bpy.data.libraries.write(str(blend_file), {scene}, path_remap="ABSOLUTE", fake_user=True)
     finally:
-        bpy.data.batch_remove([scene] if tree.is_embedded_data else [scene, tree])
+        bpy.data.batch_remove([scene, *actions] + [tree] * (not tree.is_embedded_data))
         versions.synchronise_layers()
     return blend_file
+
+
+def _own_actions(tree: NodeTree) -> list[ID]:
+    """A node that is removed takes its keyframes along, which the copy shares with the user's."""
+    players = versions.action_players(tree)
+    for each in players:
+        slot, each.action = each.action_slot, each.action.copy()
+        each.action_slot = slot and each.action.slots[slot.identifier]
+    return [each.action for each in players]
 
 
 def _address(socket: NodeSocket) -> tuple[str, str, str]:

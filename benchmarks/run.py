@@ -13,6 +13,7 @@ def main() -> None:
     add("--middlebury", metavar="DIR", help="scenes with viewN.png and dispN.png")
     add("--thesis", metavar="FILE", help="an exported m2.2-radius, trained on many lenses")
     add("--dfd-net", metavar="FILE", help="an exported dfd-net; one step serves for timing")
+    add("--photographs", metavar="DIR", help="real pairs, as for depth.py")
     add("--pictures", metavar="DIR", help="where to write the crops and the depth maps")
     add("--data", metavar="DIR", nargs="+", help="datasets for timing a training step")
     add("--torch-python", metavar="PYTHON", default=sys.executable, help="if this has no torch")
@@ -36,6 +37,8 @@ def main() -> None:
         runs.append(("depth", flags(middlebury=args.middlebury, dfd_net=args.dfd_net) + pictures))
     if args.cases:
         runs.append(("depth", flags(lens=args.cases, large=args.cases, methods="net") + pictures))
+    if args.photographs:
+        runs.append(("depth", flags(photographs=args.photographs)))
     if args.data:
         runs.append(("training_step", args.data))
     for name, arguments in runs:

@@ -30,11 +30,12 @@ class RenderPasses:
     noisy: Array | None  # `rgba` before the denoiser, if that ran
 
 
-def configure(size: tuple[int, int], denoise: bool, threads: int) -> None:
-    """Set Cycles up so that both images estimate the same radiance, without bias between them."""
+def configure(size: tuple[int, int], denoise: bool, threads: int, eevee: bool = False) -> None:
+    """So that both images estimate the same radiance, without bias between them."""
     scene = bpy.context.scene
     render, cycles = scene.render, scene.cycles
-    render.engine = "CYCLES"
+    eevee_name = "BLENDER_EEVEE" if bpy.app.version >= (5, 0) else "BLENDER_EEVEE_NEXT"
+    render.engine = eevee_name if eevee else "CYCLES"
     render.resolution_x, render.resolution_y, render.resolution_percentage = *size, 100
     render.threads_mode, render.threads = "FIXED" if threads else "AUTO", max(threads, 1)
     render.use_persistent_data = True  # the lenses of a scene share its BVH and shaders
@@ -89,6 +90,7 @@ def capture(lens: Lens | None, samples: int, seed: int) -> RenderPasses:
     """Render through `lens`, or through a pinhole if it is None."""
     scene = bpy.context.scene
     scene.cycles.samples, scene.cycles.seed = samples, seed
+    scene.eevee.taa_render_samples = samples
     set_lens(lens)
     scene.update_tag()  # or persistent data keeps the last render's samples and seed
     bpy.ops.render.render()
@@ -102,7 +104,10 @@ def capture(lens: Lens | None, samples: int, seed: int) -> RenderPasses:
         return np.dstack([passes[f"{name}.{channel}"] for channel in "RGBA"])
 
     noisy = colour("Noisy Image") if "Noisy Image.R" in passes else None
-    return RenderPasses(colour("Combined"), passes["Depth.Z"], passes["Mist.Z"], noisy)
+    depth = passes["Depth.Z"]
+    if scene.render.engine != "CYCLES":  # EEVEE 4.5 puts the sky at the far clipping plane
+        depth = np.where(depth < 0.999 * scene.camera.data.clip_end, depth, np.float32(1e10))
+    return RenderPasses(colour("Combined"), depth, passes["Mist.Z"], noisy)
 
 
 def capture_views(lens: Lens, count: int, samples: int, seed: int) -> list[ApertureView]:

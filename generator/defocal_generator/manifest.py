@@ -48,7 +48,7 @@ def check(folder: Path, wanted: dict[str, Any]) -> None:
             f"{folder} holds scenes of recipe {found.get('recipe')}, and this Defocal makes "
             f"recipe {RECIPE}: use another --out"
         )
-    stored = {"views": 1} | found["settings"]  # a manifest need not name it
+    stored = {"views": 1} | found["settings"]  # a manifest need not name it, nor what is None
     differences = [
         f"{name} {stored.get(name)}, not {value}"
         for name, value in wanted["settings"].items()

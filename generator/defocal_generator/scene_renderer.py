@@ -1,7 +1,8 @@
 """Renders one scene of a dataset. It depends on the settings and its index alone."""
 
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
+from typing import Any
 
 import bpy
 import numpy as np
@@ -23,11 +24,12 @@ from .manifest import write_record
 from .scenes.assets import Assets, find_files
 from .scenes.families import compose
 from .scenes.meshes import Array
-from .settings import HOLMSTROM_LENS, MAX_LENSES, DatasetSettings
-from .user_scene import UserScene
+from .settings import MAX_LENSES, MAX_SCENES, DatasetSettings
+from .user_scene import UserScene, wander
 
 SMALL_LIGHT_SAMPLES = 4  # times as many, since few of a bokeh's rays hit its light
 MIST_RANGE = 16  # subject distances
+FRAMES_IN_A_ROW = 16  # from one set, as EEVEE takes long to compile another's shaders
 BLEND_END = b"\xb1\xea\x92\x8f"  # of a compressed one: the magic number of seekable Zstandard
 
 
@@ -51,7 +53,8 @@ class SceneRenderer:
             find_files("models", settings.models),
             find_files("textures", settings.textures),
         )
-        configure(settings.size, settings.denoised, threads)
+        self._set: tuple[int, BuiltScene, Any] | None = None  # its number, and its camera's place
+        configure(settings.size, settings.denoised, threads, settings.uses_eevee)
 
     def randomness(self, index: int) -> list[Generator]:
         """Separate streams for scenery, lenses and noise: more lenses leave the scene as it is."""
@@ -64,7 +67,7 @@ class SceneRenderer:
         blur = lens_choice.largest_blur(rng, width)
         if settings.radius:
             blur = float(np.exp(rng.uniform(*np.log(settings.radius))))
-        fixed = HOLMSTROM_LENS if settings.preset == "holmstrom" else None
+        fixed = settings.fixed_lens
         if fixed:
             blur = 2 * lens_choice.sky_radius(fixed, width)
         elif settings.preset == "chowdhury":
@@ -75,14 +78,25 @@ class SceneRenderer:
         stage = compose(rng, family, settings.size, blur, self.assets, camera)
         stage.transparent &= settings.preset is None  # neither thesis has alpha
         build_scene(stage, settings.lit)
-        samples = settings.samples * (SMALL_LIGHT_SAMPLES if stage.has_small_lights else 1)
+        is_noisy = stage.has_small_lights and not settings.uses_eevee
+        samples = settings.samples * (SMALL_LIGHT_SAMPLES if is_noisy else 1)
         lens = Lens(stage.view.focal_length, 1, stage.view.distance)
         return BuiltScene(family, lens, blur, samples, stage.sky.brightness)
 
+    def enter_set(self, number: int, rng: Generator) -> BuiltScene:
+        """A random view within one of the scenes that all frames share."""
+        scene = bpy.context.scene
+        if self._set is None or self._set[0] != number:
+            built = self.set_up(self.randomness(MAX_SCENES + number)[0])
+            self._set = number, built, scene.camera.matrix_basis.copy()
+        _, built, scene.camera.matrix_basis = self._set
+        distance = wander(scene.camera.evaluated_get(bpy.context.evaluated_depsgraph_get()), rng)
+        return replace(built, camera=replace(built.camera, focus_distance=distance))
+
     def choose_lenses(self, rng: Generator, built: BuiltScene, depth: Array) -> list[Lens]:
         settings = self.settings
-        if settings.preset == "holmstrom":
-            return [HOLMSTROM_LENS]
+        if settings.fixed_lens:
+            return [settings.fixed_lens]
         if settings.preset == "chowdhury":
             return [] if settings.gaussian else [chowdhury.lens_for(built.camera, depth)]
         chosen = [
@@ -98,7 +112,10 @@ class SceneRenderer:
         for leftover in scene.glob(f"{PARTIAL_PREFIX}*"):
             leftover.unlink(missing_ok=True)
         scenery, optics, noise = self.randomness(index)
-        built = self.set_up(scenery)
+        if settings.sets:
+            built = self.enter_set(index // FRAMES_IN_A_ROW % settings.sets, scenery)
+        else:
+            built = self.set_up(scenery)
         mist = bpy.context.scene.world.mist_settings
         mist.start, mist.depth, mist.falloff = 0, MIST_RANGE * built.camera.focus_distance, "LINEAR"
         seed = int(noise.integers(2**30))

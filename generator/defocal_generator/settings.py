@@ -25,6 +25,18 @@ PRESETS: dict[str, dict[str, Any]] = {
         "validation_share": 0.0,
         "test_share": 23 / 181,
     },
+    # His task as well as his lens. It has 12 frames more than he had, for validation.
+    "holmstrom-eevee": {
+        "count": 193,
+        "size": (1920, 1080),
+        "lenses": 1,
+        "shading": "emission",
+        "samples": 16,
+        "pinhole_samples": 16,
+        "sets": 2,
+        "validation_share": 12 / 193,
+        "test_share": 23 / 193,
+    },
     "chowdhury": {"count": 500, "size": (640, 480), "lenses": 1, "gaussian": True},
 }
 
@@ -35,6 +47,7 @@ class DatasetSettings:
     size: tuple[int, int] = (384, 216)
     shading: str = "lit"
     families: tuple[str, ...] = tuple(FAMILIES)
+    sets: int | None = None  # all frames are views of this many scenes; None builds one for each
     lenses: int = 2
     radius: tuple[float, float] | None = None  # px; the range of a scene's largest blur
     focal_stack: bool = False
@@ -58,6 +71,7 @@ class DatasetSettings:
         require_range("each side of --size", min(self.size), *SIDES)
         require_range("each side of --size", max(self.size), *SIDES)
         require_range("--lenses", self.lenses, 1, MAX_LENSES)
+        require_range("--sets", 1 if self.sets is None else self.sets, 1, MAX_SCENES)
         require_range("--samples", self.samples, 1, MAX_SAMPLES)
         require_range("--pinhole-samples", self.pinhole_samples, 1, MAX_SAMPLES)
         require_range("--views", self.views, 1, MOST_VIEWS)
@@ -78,11 +92,13 @@ class DatasetSettings:
             raise DefocalError(f"--preset {self.preset} has one lens a scene")
         if self.focal_stack and self.lenses < 2:
             raise DefocalError("--focal-stack needs --lenses 2 or more")
+        if self.uses_eevee and (self.denoise or self.views > 1):
+            raise DefocalError(f"--preset {self.preset} takes neither --denoise nor --views")
         dressed = self.models or self.textures or self.hdris or self.families != tuple(FAMILIES)
-        if self.blend and (dressed or not self.lit):
+        if self.blend and (dressed or self.sets or not self.lit):
             raise DefocalError(
                 "--blend renders the file as it is, so it cannot take --families, --models, "
-                "--textures, --hdris or --shading emission"
+                "--textures, --hdris, --sets or --shading emission"
             )
 
     @property
@@ -90,8 +106,16 @@ class DatasetSettings:
         return self.shading == "lit"
 
     @property
+    def uses_eevee(self) -> bool:
+        return self.preset == "holmstrom-eevee"
+
+    @property
+    def fixed_lens(self) -> Lens | None:
+        return HOLMSTROM_LENS if self.preset == "holmstrom" or self.uses_eevee else None
+
+    @property
     def denoised(self) -> bool:
-        return self.lit if self.denoise is None else self.denoise
+        return self.lit and not self.uses_eevee if self.denoise is None else self.denoise
 
     def split(self, index: int) -> str:
         """Spread evenly over the indices, so that a run in progress has its share of each split."""

@@ -37,24 +37,34 @@ class UserScene:
         scene.frame_set(int(rng.integers(scene.frame_start, scene.frame_end + 1)))
         graph = bpy.context.evaluated_depsgraph_get()
         source = self.cameras[rng.integers(len(self.cameras))].evaluated_get(graph)
-        origin, turn, _ = source.matrix_world.decompose()
-        slope = source.data.sensor_width / source.data.lens / 2
-        for x, y in rng.uniform(-1, 1, (200, 2)) * (0.7 * slope, 0.4 * slope):
-            direction = turn @ Vector((x, y, -1)).normalized()
-            hit, target, *_ = scene.ray_cast(graph, origin + direction * 1e-3, direction)
-            if hit:
-                break
-        else:
-            raise DefocalError(f"{source.name} sees no surface at frame {scene.frame_current}")
-        step = Vector(rng.uniform(-1, 1, 3)) * WANDER * (target - origin).length
-        blocked, wall, *_ = scene.ray_cast(graph, origin, step.normalized(), distance=step.length)
-        position = origin + ((wall - origin) / 2 if blocked else step)
-        facing = (target - position).to_track_quat("-Z", "Y")
-        scene.camera.matrix_world = Matrix.LocRotScale(position, facing, None)
+        distance, slope = wander(source, rng), source.data.sensor_width / source.data.lens / 2
         data, focal_length = scene.camera.data, SENSOR_WIDTH / 2 / slope * rng.uniform(0.9, 1.6)
         data.lens = fixed.focal_length if fixed else focal_length
         data.clip_start, data.clip_end = source.data.clip_start, source.data.clip_end
-        return Lens(data.lens, 1, (target - position).length)
+        return Lens(data.lens, 1, distance)
+
+
+def wander(source: Any, rng: Generator) -> float:
+    """Put the scene's camera near the camera `source`, and face a surface that that one sees.
+
+    Returns the distance to it.
+    """
+    scene, graph = bpy.context.scene, bpy.context.evaluated_depsgraph_get()
+    origin, turn, _ = source.matrix_world.decompose()
+    slope = source.data.sensor_width / source.data.lens / 2
+    for x, y in rng.uniform(-1, 1, (200, 2)) * (0.7 * slope, 0.4 * slope):
+        direction = turn @ Vector((x, y, -1)).normalized()
+        hit, target, *_ = scene.ray_cast(graph, origin + direction * 1e-3, direction)
+        if hit:
+            break
+    else:
+        raise DefocalError(f"{source.name} sees no surface at frame {scene.frame_current}")
+    step = Vector(rng.uniform(-1, 1, 3)) * WANDER * (target - origin).length
+    blocked, wall, *_ = scene.ray_cast(graph, origin, step.normalized(), distance=step.length)
+    position = origin + ((wall - origin) / 2 if blocked else step)
+    facing = (target - position).to_track_quat("-Z", "Y")
+    scene.camera.matrix_world = Matrix.LocRotScale(position, facing, None)
+    return float((target - position).length)
 
 
 def _plain_render_settings(scene: Any) -> None:

@@ -31,6 +31,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--blur", choices=("gaussian", "lens"), help="for --preset chowdhury; default: gaussian")
     add("--shading", choices=("lit", "emission"), help="default: lit; emission is far cheaper")
     add("--families", nargs="+", choices=FAMILIES, metavar="NAME", help=", ".join(FAMILIES))
+    add("--sets", type=int, metavar="N", help="take all frames within this many scenes")
     add("--lenses", type=int, metavar="N", help=f"pairs for each scene; default: {usual.lenses}")
     add("--radius", type=float, nargs=2, metavar="PX", help="a range for the largest blur radius")
     add("--focal-stack", action="store_true", help="the lenses differ in focus alone")
@@ -97,7 +98,9 @@ def plan(args: argparse.Namespace) -> tuple[DatasetSettings, int]:
             raise DefocalError("--blur needs --preset chowdhury")
         given["gaussian"] = args.blur == "gaussian"
     values: dict[str, Any] = {"count": DEFAULT_COUNT} | PRESETS.get(args.preset, {}) | given
-    if args.denoise == (args.shading != "emission"):  # the default, spelt out: the same dataset
+    if args.denoise == (
+        values.get("shading") != "emission" and args.preset != "holmstrom-eevee"
+    ):  # the default, spelt out: the same dataset
         del values["denoise"]
     count = values.pop("count")
     require_range("--count", count, 1, MAX_SCENES)

@@ -34,7 +34,7 @@ Pixels8 = NDArray[np.uint8]
 
 MIDDLEBURY_SPLITS = dict.fromkeys(("Art", "Books", "Reindeer"), "test")
 MIDDLEBURY_SPLITS |= dict.fromkeys(("Dolls", "Lampshade1"), "validation")
-MIDDLEBURY_DRAWS = 8  # windows from each view, which is much larger than one
+MIDDLEBURY_DRAWS = 8  # windows from each view, which is much larger than one; more are varied
 DISC_PER_SIGMA = 2.0  # a disc of this radius has a unit Gaussian's variance
 
 
@@ -97,6 +97,7 @@ def examples(folder: Path, split: str, blurs: Sequence[Blur], refocused: int = 0
     ]
 
 
+@functools.lru_cache(64)
 def labelled(source: Pair | View) -> tuple[Pixels8, Pixels8]:
     """An 8-bit picture and its labels. A generated scene's are its disparity, as Middlebury's."""
     if isinstance(source, View):
@@ -120,7 +121,10 @@ def lens_pair(source: Pair | View) -> DepthPair:
     with discs as wide as the thesis's Gaussians."""
     if isinstance(source, Pair):
         return _depth_pair(decode_pair(source))
-    picture, labels = labelled(source)
+    return _disc_pair(*labelled(source))
+
+
+def _disc_pair(picture: Pixels8, labels: Pixels8) -> DepthPair:
     sky = DISC_PER_SIGMA * SIGMA_RANGE[1]
     lens = Lens(50, sky_radius(Lens(50, 1, 1), labels.shape[1]) / sky, focus_distance=1)
     radius = (DISC_PER_SIGMA * label_sigmas()[labels]).astype(np.float32)
@@ -159,7 +163,8 @@ def training_pair(
 ) -> tuple[DepthPair, tuple[float, float]]:
     """A window of an example, and where it starts and ends as shares of the frame's height."""
     random = example.random
-    if example.blur == "lens":
+    is_varied = isinstance(example.source, View) and example.draw >= MIDDLEBURY_DRAWS
+    if example.blur == "lens" and not is_varied:
         if isinstance(example.source, Pair) and example.draw:
             pair = _refocused_pair(example.source, random)
         else:
@@ -174,7 +179,12 @@ def training_pair(
         picture, labels = picture[window], labels[window]
         if isinstance(example.source, Pair):
             picture, labels = _roughened(picture, labels, random)
-        pair = gaussian_pair(picture, labels, sigma_range)
+        elif is_varied:
+            picture, labels = _varied(picture, labels, random)
+        if example.blur == "lens":
+            pair = _disc_pair(picture, labels)
+        else:
+            pair = gaussian_pair(picture, labels, sigma_range)
     return pair, (window[0].start / height, (window[0].start + len(pair.size)) / height)
 
 
@@ -193,6 +203,15 @@ def _roughened(picture: Pixels8, labels: Pixels8, random: Generator) -> tuple[Pi
         (top, left), (height, width) = random.integers(labels.shape), random.geometric(0.3, 2)
         labels[top : top + height, left : left + width] = 0
     return picture.astype(np.uint8), labels.astype(np.uint8)
+
+
+def _varied(picture: Pixels8, labels: Pixels8, random: Generator) -> tuple[Pixels8, Pixels8]:
+    """The same shapes in other colours and light, and at other depths. Holes stay holes."""
+    gains = np.exp(random.normal(0, 0.2) + random.normal(0, 0.08, 3))
+    picture = np.rint(picture[..., random.permutation(3)] * gains).clip(0, 255)
+    relief = (labels - np.median(labels)) * random.uniform(0.5, 1.5)
+    moved = np.rint(random.uniform(30, 230) + relief).clip(1, LABELS - 1)
+    return picture.astype(np.uint8), np.where(labels > 0, moved, 0).astype(np.uint8)
 
 
 def _linear(picture: Pixels8) -> Pixels:

@@ -47,13 +47,17 @@ def process_group(device: str) -> Iterator[Process]:
     has_peers = distributed.is_available() and distributed.is_torchelastic_launched()
     cuda = device != "cpu" and torch.cuda.is_available()  # asking wakes the driver
     chosen = torch.device(chosen_device(device, cuda, torch.backends.mps.is_available(), has_peers))
-    if chosen.type == "cuda":
-        chosen = torch.device("cuda", int(os.environ.get("LOCAL_RANK", 0)))
+    gpus = torch.cuda.device_count() if chosen.type == "cuda" else 0
+    if gpus:
+        chosen = torch.device("cuda", int(os.environ.get("LOCAL_RANK", 0)) % gpus)
         torch.cuda.set_device(chosen)
     if not has_peers:
         yield Process(chosen)
         return
-    distributed.init_process_group("nccl" if chosen.type == "cuda" else "gloo")
+    # One process cannot keep a large GPU busy, so several may share it. NCCL refuses that.
+    distributed.init_process_group(
+        "nccl" if int(os.environ["LOCAL_WORLD_SIZE"]) <= gpus else "gloo"
+    )
     try:
         yield Process(chosen, distributed.get_rank(), distributed.get_world_size())
     finally:

@@ -42,6 +42,7 @@ class UNet(nn.Module):
     convolutions, at about half the cost. With `patch` above 1 the first convolution strides by that
     many pixels and the last one fills them in again, so that no layer runs at full size.
     With a `hint_width`, another U-Net's features of that width join the first convolution.
+    `mixed` lets it train in 16 bits, which suits corrections but is too coarse for whole pictures.
     """
 
     def __init__(
@@ -52,10 +53,11 @@ class UNet(nn.Module):
         light: bool = False,
         patch: int = 1,
         hint_width: int = 0,
+        mixed: bool = True,
     ) -> None:
         super().__init__()
         check_widths(widths, most=7 if patch == 1 else 6)  # the coarsest level is 1/64 size
-        self.light, self.patch = light, patch
+        self.light, self.patch, self.mixed = light, patch, mixed
         self.multiple = patch * 2 ** (len(widths) - 1)  # of the input's height and width
         levels = [_convolutions(a, b, b) for a, b in pairwise([inputs, *widths])]
         levels[0][0] = nn.Conv2d(inputs, widths[0], patch + 2, stride=patch, padding=1)
@@ -77,7 +79,7 @@ class UNet(nn.Module):
     def with_features(self, x: Tensor, hint: Tensor | None = None) -> tuple[Tensor, Tensor]:
         """The output, and the features that it is read from."""
         # Only the network runs in 16 bits: the optics around it need full precision.
-        with mixed_precision(x.device, self.training):
+        with mixed_precision(x.device, self.training and self.mixed):
             features = self._features(x, hint)
             x = self.head(features)
         x = x.float().contiguous()

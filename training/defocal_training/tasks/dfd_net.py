@@ -19,7 +19,7 @@ from defocal.errors import DefocalError
 from defocal.images.encoding import to_srgb8
 
 from ..data import depth_pairs
-from ..data.depth_pairs import DISC_PER_SIGMA, Blur, Example, Pixels8
+from ..data.depth_pairs import DISC_PER_SIGMA, MIDDLEBURY_DRAWS, Blur, Example, Pixels8, View
 from ..data.pairs import Item, crop_window, reoriented
 from ..model.precision import mixed_precision
 from ..model.unet import check_widths
@@ -38,9 +38,14 @@ class DfdNetSettings:
     # Above 0, the blurred picture enters as its difference from the sharp one, times this. The
     # first convolution could learn the same, but takes hours to find so faint a signal.
     difference: float = 0.0
+    # Further windows of each training view, each with other colours and another span of labels.
+    # From a few photographs as they are, the network learns each thing's depth by heart.
+    variants: int = 0
 
     def __post_init__(self) -> None:
         check_widths(self.widths, most=6)
+        if not 0 <= self.variants <= CACHE_SIZE:
+            raise DefocalError(f"model.variants must be from 0 to {CACHE_SIZE}")
         if len(self.sigma) != 2:
             raise DefocalError(f"model.sigma must be [MIN, MAX], not {list(self.sigma)}")
         label_sigmas((self.sigma[0], self.sigma[1]))  # checks the range
@@ -84,9 +89,12 @@ class DfdNet(nn.Module):
         if self.difference > 0:
             sharp, blurred = pictures.split([3, 3], 1)
             pictures = torch.cat([sharp - 0.5, self.difference * (blurred - sharp)], 1)
-        x, skips = pictures.contiguous(memory_format=torch.channels_last), []
+        # The blur shows as a grey level or two, which 16 bits would round away.
+        entry, block = self.encoder[0].children()
+        x = entry(pictures.contiguous(memory_format=torch.channels_last))
         with mixed_precision(x.device, self.training):
-            for encode in self.encoder:
+            skips = [x := block(x)]
+            for encode in self.encoder[1:]:
                 skips.append(x := encode(x))
             for widen, decode, skip in zip(self.widen, self.decoder, skips[-2::-1], strict=True):
                 x = decode(torch.cat([widen(x), skip], 1))
@@ -107,7 +115,11 @@ class DfdNetTask(Task):
         self.model = DfdNet(self.settings.widths, self.settings.difference)
 
     def examples(self, folder: Path, split: str) -> list[Example]:
-        return depth_pairs.examples(folder, split, [self.settings.blur])
+        found = depth_pairs.examples(folder, split, [self.settings.blur])
+        views = dict.fromkeys(each.source for each in found if isinstance(each.source, View))
+        draws = range(MIDDLEBURY_DRAWS, MIDDLEBURY_DRAWS + self.settings.variants)
+        varied = [Example(view, self.settings.blur, draw) for view in views for draw in draws]
+        return found + varied if split == "train" else found
 
     def contract(self, examples: Sequence[Example]) -> dict[str, Any]:
         sigma_range = list(self.settings.sigma)

@@ -38,7 +38,7 @@ class ThesisModel(nn.Module):
         super().__init__()
         self.settings = settings
         self.channels = 1 if settings.luminance_only else 3
-        self.unet = UNet(self.channels + 1, self.channels, settings.widths)
+        self.unet = UNet(self.channels + 1, self.channels, settings.widths, mixed=False)
 
     def encoded(self, colour: Tensor, guide: Tensor) -> Tensor:
         if self.settings.guide == "depth":

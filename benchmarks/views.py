@@ -27,7 +27,7 @@ from defocal.blender.node import graph
 from defocal.dataset import read_pairs
 from defocal.images.encoding import linear_to_srgb
 from defocal.optics.depth import Pixels
-from defocal_generator.capture import set_lens
+from defocal_generator.capture import set_lens, use_device
 
 FULL, HALF = (640, 360), (320, 180)
 STEP = 0.002  # of the focus distance, that the camera moves sideways in a frame
@@ -58,8 +58,9 @@ class Shot:
         return replace(self, views=0, samples=SCENES[self.scene].truth_samples, seed=TRUTH_SEED)
 
 
-def set_up(shot: Shot, models: Path, views_path: str = "") -> None:
-    lens = shot.changed(SCENES[shot.scene].build(models))
+def set_up(shot: Shot, args: argparse.Namespace, views_path: str = "") -> None:
+    lens = shot.changed(SCENES[shot.scene].build(args.models))
+    use_device(args.device, 0, 1)
     scene = bpy.context.scene
     render, cycles, camera = scene.render, scene.cycles, scene.camera
     camera.data.lens = lens.focal_length
@@ -70,7 +71,7 @@ def set_up(shot: Shot, models: Path, views_path: str = "") -> None:
     cycles.samples = scene.eevee.taa_render_samples = shot.samples
     cycles.seed, cycles.use_adaptive_sampling, cycles.diffuse_bounces = shot.seed, False, 1
     cycles.caustics_reflective = cycles.caustics_refractive = False
-    render.compositor_device = "CPU"
+    render.compositor_device, cycles.denoising_use_gpu = "CPU", args.device == "gpu"
     if shot.views:
         if not hasattr(bpy.types.NodeTree, "defocal"):
             blender.register()
@@ -90,7 +91,7 @@ def picture(shot: Shot, args: argparse.Namespace) -> Pixels:
     path = args.work.resolve() / ("-".join(map(str, vars(taken).values())) + " 0001.exr")
     from_node = None
     if not path.exists():
-        set_up(taken, args.models, str(path).replace("0001.exr", "####.exr"))
+        set_up(taken, args, str(path).replace("0001.exr", "####.exr"))
         from_node = rendered()[0]
         if not shot.views:
             defocal.write_image(path, from_node)
@@ -143,10 +144,13 @@ def core_seconds() -> float:
 def cost(args: argparse.Namespace) -> None:
     """One render, in a process of its own so that its memory is its own."""
     scene, size, triangles, views = args.cost
-    set_up(Shot(scene, tuple(map(int, size.split("x"))), views=int(views)), args.models)
+    set_up(Shot(scene, tuple(map(int, size.split("x"))), views=int(views)), args)
     if side := round((int(triangles) / 2) ** 0.5):
         bpy.ops.mesh.primitive_grid_add(x_subdivisions=side, y_subdivisions=side, size=3)
         bpy.context.object.location.z = -0.01  # hidden, so that it costs only its syncing
+    samples, bpy.context.scene.cycles.samples = bpy.context.scene.cycles.samples, 1
+    bpy.ops.render.render()  # loads the kernels and the model, as the frame before would have
+    bpy.context.scene.cycles.samples = samples
     start, worked = time.perf_counter(), core_seconds()
     bpy.ops.render.render()
     seconds, peak = time.perf_counter() - start, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
@@ -175,6 +179,7 @@ def main() -> None:
     add("--work", type=Path, required=True, metavar="DIR", help="keeps the renders")
     add("--cases", type=Path, metavar="DIR", help="take what cases.py has already rendered")
     add("--scenes", nargs="+", choices=SCENES, default=HEADLINE_SCENES)
+    add("--device", choices=("cpu", "gpu"), default="cpu", help="of Cycles")
     add("--views", type=int, default=4)
     add("--only", nargs="*", choices=PARTS, default=PARTS)
     add("--time", nargs=3, metavar=("SCENE", "WxH", "TRIANGLES"), help="add that many, and time it")

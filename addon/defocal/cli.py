@@ -73,6 +73,7 @@ def _report(prog: str, error: Exception) -> int:
     message = " ".join(str(error).split())
     if isinstance(error, ModuleNotFoundError) and error.name in EXTRAS:
         message = f'this needs {error.name}: run pip install ".[{EXTRAS[error.name]}]" in a clone'
+        message += ", with Python 3.13 or 3.11" * (error.name == "bpy")
     elif isinstance(error, MemoryError):
         message = "out of memory"
     print(f"{prog}: error: {message}", file=sys.stderr)

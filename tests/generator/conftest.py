@@ -3,10 +3,13 @@
 import hashlib
 import subprocess
 import sys
+from importlib.util import find_spec
 
 import pytest
 
 from defocal.cli import main
+
+collect_ignore_glob = [] if find_spec("bpy") else ["*"]
 
 TINY = "--size 48x32 --shading emission --samples 4 --pinhole-samples 2 --threads 1 --device cpu"
 

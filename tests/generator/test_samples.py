@@ -79,6 +79,33 @@ def test_holmstrom_has_its_lens_with_near_and_far_blur(generate, tmp_path):
         assert radius.max() > 4
 
 
+def test_frames_of_one_set_share_its_things_whatever_their_order(generate, contents, tmp_path):
+    flags = "--sets", 2, "--lenses", 1, "--count", 33, "--size", "16x16", "--samples", 1
+    assert generate(tmp_path / "in turn", *flags, "--shard", "0/16") == 0
+    assert generate(tmp_path / "alone", *flags, "--shard", "32/33") == 0
+    assert contents(tmp_path / "alone").items() <= contents(tmp_path / "in turn").items()
+    first, other, again = (
+        json.loads((tmp_path / f"in turn/{index:06}/scene.json").read_text())
+        for index in (0, 16, 32)
+    )
+    assert first["focal_length"] == again["focal_length"] != other["focal_length"]
+    assert first["camera_to_world"] != again["camera_to_world"]
+
+
+def test_eevee_gives_holmstrom_a_truth_without_noise(generate, tmp_path, monkeypatch):
+    monkeypatch.setenv("EGL_PLATFORM", "surfaceless")
+    flags = "--preset holmstrom-eevee --count 1 --size 320x48 --samples 1 --pinhole-samples 1"
+    assert generate(tmp_path, *flags.split()) == 0
+    (pair,) = read_pairs(tmp_path)
+    sharp, truth = (
+        read_frame(path).rgba[..., :3].clip(0, 1) for path in (pair.pinhole, pair.truth)
+    )
+    assert pair.lens == Lens(40, 1.4, 2.5)
+    assert truth.mean() == pytest.approx(sharp.mean(), rel=0.05)
+    # Cycles' one sample would be rougher than the sharp picture.
+    assert np.abs(np.diff(truth, axis=0)).mean() < 0.95 * np.abs(np.diff(sharp, axis=0)).mean()
+
+
 def test_chowdhury_gaussian_and_lens(generate, tmp_path):
     def pictures(blur):
         flags = "--preset", "chowdhury", "--count", 1, "--blur", blur, "--samples", 32

@@ -11,6 +11,8 @@ SHARES = "--count 8 --validation-share 0.25 --test-share 0.25"
 
 
 def generated(folder, flags):
+    if not importlib.util.find_spec("bpy"):
+        pytest.skip("rendering a dataset needs bpy")
     assert main(["generate", "--out", str(folder), *f"{TINY} {SHARES} {flags}".split()]) == 0
     return folder
 

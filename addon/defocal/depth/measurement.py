@@ -33,7 +33,7 @@ class Measurement(NamedTuple):
     ) -> "Measurement":
         position = position.clip(0, 1)
         spread = (radius_at(position + error) - radius_at(position - error)) / 2
-        return cls(unit * radius_at(position), unit * spread, farness, side, unit)
+        return cls(radius_at(position) * unit, spread * np.float32(unit), farness, side, unit)
 
     def enlarged(self, factor: int) -> "Measurement":
         """In the pixels of a picture that is `factor` times as large."""

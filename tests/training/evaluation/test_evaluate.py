@@ -2,6 +2,7 @@ import json
 from pathlib import Path
 
 import numpy as np
+import pytest
 
 from defocal.dataset import read_pairs
 from defocal_training.evaluation.metrics import specks
@@ -18,6 +19,7 @@ def test_a_speck_counts_only_where_the_truth_is_smooth():
 
 
 def test_aperture_views_are_scored_beside_the_pinhole(defocal):
+    pytest.importorskip("bpy")
     flags = "--size 64x48 --shading emission --families fence --samples 64 --pinhole-samples 48"
     defocal(f"generate --out data --count 1 --radius 7 7 --views 4 --device cpu {flags}")
     defocal("evaluate --data data --split all")

@@ -86,6 +86,16 @@ def test_dfd_net_learns_and_serves_as_a_model(middlebury, tmp_path, thesis):
         estimate_depth(*thesis.pair, Lens(50, 2, 2), model=model)
 
 
+def test_variants_of_a_photograph_have_other_depths_and_their_blur(middlebury):
+    task = make_task(read_recipe("dfd-net-small", ["model.variants=3"]))
+    assert len(task.examples(middlebury, "validation")) == depth_pairs.MIDDLEBURY_DRAWS
+    variants = [task.read(each) for each in task.examples(middlebury, "train")[-4:]]
+    assert len({int(np.median(planes[6])) for planes in variants}) == 4
+    for planes in variants:
+        sharp, blurred, labels = np.dsplit(np.moveaxis(planes, 0, 2), [3, 6])
+        np.testing.assert_array_equal(blurred, defocus_by_label(sharp, labels[..., 0]))
+
+
 def test_dfd_net_has_the_published_layers():
     kernels = [w for w in make_task(read_recipe("dfd-net")).model.parameters() if w.ndim == 4]
     blocks = 2 * 9 * (2 * 128**2 + 2 * 256**2 + 512**2)

@@ -1,0 +1,149 @@
+"""Repeat both theses' experiments: render their data, train their networks and print their tables.
+
+It needs bpy, the train extra and, to finish within hours, a GPU. All that it makes is kept in
+--work, so a stopped run goes on where it was, and several can share the steps out with --only.
+"""
+
+import argparse
+import json
+import subprocess
+import sys
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import tables
+
+ENGINE = "--preset holmstrom-eevee --size 640x360"
+VIRTUAL = "--preset chowdhury --blur lens --size 320x240 --shading emission --samples 256"
+ALL_TEST = "--test-share 1 --validation-share 0"
+DATASETS = {
+    "two-scenes": f"{ENGINE} --seed 0",
+    "unseen": f"{ENGINE} --seed 1 --sets 1 --count 8 {ALL_TEST}",
+    "virtual": f"{VIRTUAL} --seed 11 --count 300 --test-share 0",
+    "virtual-test": f"{VIRTUAL} --seed 12 --count 12 {ALL_TEST}",
+}
+
+
+class Run(NamedTuple):
+    recipe: str
+    data: tuple[str, ...]
+    changes: tuple[str, ...] = ()
+    share: float = 1.0  # of --minutes
+
+
+def _variant(*changes: str) -> Run:
+    return Run("m2.2", ("two-scenes",), changes, share=0.3)
+
+
+HOLMSTROM = {name: Run(name, ("two-scenes",)) for name in ("m1", "m2.1", "m2.2")}
+VARIANTS = {
+    "loss-ssim": _variant(),
+    **{f"loss-{n}": _variant("loss.ssim=0", f"loss.{n}=1") for n in ("psnr", "delta_e", "gmsd")},
+    "luminance": _variant("model.luminance_only=true"),
+}
+LENS = ('model.blur="lens"',)
+CHOWDHURY = {
+    "dfd-virtual": Run("dfd-net-small", ("virtual",), share=0.6),
+    "dfd-middlebury": Run("dfd-net-small", ("middlebury",), share=0.6),
+    "dfd-both": Run("dfd-net-small", ("virtual", "middlebury"), share=0.6),
+    "dfd-unvaried": Run("dfd-net-small", ("middlebury",), ("model.variants=0",), 0.6),
+    "dfd-lens-virtual": Run("dfd-net-small", ("virtual",), LENS, 0.4),
+    "dfd-lens-middlebury": Run("dfd-net-small", ("middlebury",), LENS, 0.4),
+}
+RUNS = HOLMSTROM | VARIANTS | CHOWDHURY
+
+
+def defocal(*arguments: object) -> None:
+    command = [sys.executable, "-m", "defocal", *map(str, arguments)]
+    subprocess.run(command, check=True, stdout=sys.stderr)
+
+
+def train(name: str, args: argparse.Namespace) -> None:
+    run, folder = RUNS[name], args.work / name
+    if (model := args.work / f"{name}.onnx").exists():
+        return
+    data = [args.middlebury if each == "middlebury" else args.work / each for each in run.data]
+    flags = [f"--recipe={run.recipe}", f"--out={folder}", f"--minutes={run.share * args.minutes}"]
+    defocal("train", *flags, "--data", *data, *(f"--set={each}" for each in run.changes))
+    defocal("export", folder, "-o", model)
+
+
+def steps_of(model: Path) -> int:
+    from defocal.model.runtime import METADATA_KEY, inference_session, session_options
+
+    session = inference_session(model, "cpu", session_options())
+    return json.loads(session.get_modelmeta().custom_metadata_map[METADATA_KEY])["steps"]
+
+
+def holmstrom(args: argparse.Namespace) -> None:
+    from defocal.dataset import read_pairs
+    from defocal_training.evaluation.evaluate import evaluate
+    from defocal_training.evaluation.methods import BASELINES, Method
+
+    def row(method: Method, data: str = "two-scenes", mirrored: bool = False) -> None:
+        pairs = [pair for pair in read_pairs(args.work / data) if pair.split == "test"]
+        figures = evaluate(method, pairs, 0, mirrored, lambda: None).figures
+        cells = (
+            "{mean:.{n}f} ({min:.{n}f} to {max:.{n}f})".format(**figures["picture"][name], n=digits)
+            for name, digits in (("psnr", 2), ("ssim", 4), ("delta_e", 2))
+        )
+        size = [figures.get(name, "") for name in ("parameters", "multiply_adds")]
+        steps = steps_of(method.model) if method.model else ""
+        tables.row(
+            method.name, f"{data}, depth mirrored" if mirrored else data, steps, *cells, *size
+        )
+
+    columns = "steps", "PSNR", "SSIM", "Delta E", "parameters", "multiply-adds"
+    tables.heading("Holmström", "model", "scored on", *columns)
+    methods = {name: Method(name, args.work / f"{name}.onnx") for name in HOLMSTROM | VARIANTS}
+    for method in *methods.values(), *map(Method, BASELINES):
+        row(method)
+    row(methods["m2.2"], mirrored=True)
+    for method in methods["m2.2"], Method("no blur"):
+        row(method, "unseen")
+
+
+def chowdhury(args: argparse.Namespace) -> None:
+    from depth_experiments import guessed_scores, label_scores, test_pairs
+
+    from defocal import DepthModel
+    from defocal_training.data.depth_pairs import sources
+
+    folders = args.work / "virtual-test", args.middlebury
+    gaussian, lens = zip(*(test_pairs(sources(folder, "test")) for folder in folders), strict=True)
+    tables.heading("Chowdhury: NMAE / NRMSE / SSIM", "model", "steps", "virtual", "Middlebury")
+    for name, run in CHOWDHURY.items():
+        path = args.work / f"{name}.onnx"
+        sets: Any = lens if run.changes == LENS else gaussian
+        model = DepthModel(path)
+        tables.row(name, steps_of(path), *(label_scores(pairs, model=model) for pairs in sets))
+    tables.row("graph cuts", "", *(label_scores(pairs, method="graphcut") for pairs in gaussian))
+    tables.row("the shipped net", "", *map(label_scores, gaussian))
+    tables.row("each view's median label", "", *map(guessed_scores, gaussian))
+
+
+TABLES = {"holmstrom": holmstrom, "chowdhury": chowdhury}
+
+
+def main() -> None:
+    steps = [*DATASETS, *RUNS, *TABLES]
+    parser = argparse.ArgumentParser(description=__doc__)
+    add = parser.add_argument
+    add("--work", type=Path, required=True, metavar="DIR")
+    add("--middlebury", type=Path, required=True, metavar="DIR")
+    add("--minutes", type=float, default=10, help="of training for the longest runs; default: 10")
+    add("--workers", type=int, default=1, help="Blenders that render a dataset; default: 1")
+    add("--only", nargs="+", choices=steps, default=steps, metavar="STEP", help=", ".join(steps))
+    args = parser.parse_args()
+    for step in args.only:
+        if step in DATASETS:
+            flags = f"--out={args.work / step}", f"--workers={args.workers}"
+            defocal("generate", *flags, *DATASETS[step].split())
+        elif step in RUNS:
+            train(step, args)
+        else:
+            TABLES[step](args)
+
+
+if __name__ == "__main__":
+    main()

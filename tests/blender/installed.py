@@ -52,8 +52,9 @@ def outcome(operator):
 report["generate"] = outcome("defocal.generate")
 
 depth = bpy.context.window_manager.defocal_depth
-depth.sharp, depth.blurred, depth.f_stop = str(here / "sharp.png"), str(here / "blurred.png"), 0.1
-for path, picture in ((depth.sharp, sharp), (depth.blurred, truths[0])):
+depth.sharp, depth.blurred, depth.f_stop = str(here / "sharp.png"), str(here / "blurred.png"), 0.4
+studio.camera.dof.aperture_fstop = depth.f_stop  # any wider, and nothing is left of the wall
+for path, picture in ((depth.sharp, sharp), (depth.blurred, studio.truth())):
     image = bpy.data.images.new("Photo", 64, 48)
     image.pixels.foreach_set(picture[::-1].clip(0).ravel() ** (1 / 2.2))
     image.save(filepath=path)

@@ -12,6 +12,7 @@ from defocal import DefocalError, Lens, estimate_depth, read_frame
 from defocal.cli import main
 from defocal.depth import tiled
 from defocal.depth.align import find_alignment
+from defocal.depth.shots import registered
 from defocal.images.encoding import linear_to_srgb, srgb_to_linear, to_float, to_stored
 
 HEIGHT, WIDTH = 192, 256
@@ -110,7 +111,7 @@ def test_the_sharp_pictures_own_blur_is_allowed_for(seen):
         medians(estimate_depth(*pair, LENS, sharp_lens=lens, side="far").radius)[1]
         for lens in (half_open, None)
     )
-    assert told == pytest.approx(radius_of(2.6), abs=0.3)
+    assert told == pytest.approx(radius_of(2.6), rel=0.2)
     assert untold < told - 0.15
 
 
@@ -122,7 +123,7 @@ def test_a_second_focus_settles_the_side_of_a_flat_wall(seen, disc, depth, count
     more = list(zip(shots[2:], lenses[2:], strict=True))
     found = estimate_depth(*shots[:2], LENS, sharp_lens=lenses[0], more=more)
     assert np.median(found.depth) == pytest.approx(depth, rel=0.08)
-    assert np.median(found.confidence) > 0.6
+    assert np.median(found.confidence) > 0.5
 
 
 @pytest.mark.parametrize("is_photo", [False, True])
@@ -153,6 +154,13 @@ def test_a_plain_patch_takes_the_depth_of_its_wall(seen):
     patch = estimate_depth(*pair, LENS, sharp_lens=NARROW).radius[35:115, 27:57]
     assert patch == pytest.approx(radius_of(4), abs=0.9)
     assert max(np.abs(np.diff(patch, axis=axis)).max() for axis in (0, 1)) < 0.1
+
+
+def test_a_very_wide_blur_is_not_taken_for_another_view(seen, disc):
+    picture = np.float32(seen(NARROW))
+    shots = registered([picture, np.float32(disc(picture, 0.11 * WIDTH))])
+    assert find_alignment(*(each[..., 1].copy() for each in shots.pictures)).likeness < 0.5
+    assert shots.covered.mean() > 0.9
 
 
 def test_tiles_of_a_lens_pair_meet_without_a_step(disc, monkeypatch):

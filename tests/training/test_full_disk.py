@@ -9,7 +9,7 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 from defocal_training.evaluation.report import write_report
 from defocal_training.loop.checkpoint import read_checkpoint, write_checkpoint
 from defocal_training.loop.event_log import EventLog
-from defocal_training.loop.export import export
+from defocal_training.loop.export import export, onnx_model, restored
 
 STORED = Path(__file__).parents[1] / "stored/checkpoint-1.pt"
 SMALL = "train --recipe m2.2-radius --set model.widths=[8,8] --device cpu --out run"
@@ -20,8 +20,10 @@ def test_a_checkpoint_that_does_not_fit(tmp_path, fails_whole):
     fails_whole(tmp_path / "checkpoint.pt", lambda: write_checkpoint(tmp_path, checkpoint))
 
 
-def test_a_model_that_does_not_fit(tmp_path, fails_whole):
+def test_a_model_that_does_not_fit(tmp_path, fails_whole, monkeypatch):
     checkpoint, path = read_checkpoint(STORED), tmp_path / "model.onnx"
+    graph = onnx_model(restored(checkpoint), checkpoint.contract["multiple"])  # slow, so only once
+    monkeypatch.setattr("defocal_training.loop.export.onnx_model", lambda *_: graph)
     fails_whole(path, lambda: export(checkpoint, path))
 
 

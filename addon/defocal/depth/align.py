@@ -14,6 +14,7 @@ Homography = NDArray[Any]  # 3x3, from a pixel of the reference to its place in 
 
 SEARCH_PIXELS = 400_000  # the size at which corners are tracked
 COARSE_SIDE = 96  # pixels across the pictures that are compared as wholes
+BROAD = 0.05  # of the frame's longer side
 WINDOW = 21  # pixels a side, around each corner
 LEAST_CORNERS = 12
 # The correlation of two coarse pictures' details, above which they surely show one view.
@@ -41,6 +42,14 @@ def find_alignment(reference: Pixels, other: Pixels) -> Alignment:
     if best.likeness < still.likeness - 0.02:  # the tracks followed bokeh, or something that moved
         best = still
     return Alignment(rescaled(best.homography, factor), best.shift * factor, best.likeness)
+
+
+def broad_likeness(reference: Pixels, other: Pixels) -> float:
+    """As `Alignment.likeness`, of unmoved shapes so broad that the widest blur leaves them."""
+    small = [pooled(p, math.ceil(max(p.shape) / COARSE_SIDE)) for p in (reference, other)]
+    sigma = BROAD * max(small[0].shape)
+    tones = (_tone(smoothed(plane, sigma)) for plane in small)
+    return _correlation(*(tone - smoothed(tone, 3 * sigma) for tone in tones))
 
 
 def rescaled(homography: Homography, factor: float) -> Homography:
@@ -90,7 +99,10 @@ def _likeness(first: Pixels, second: Pixels, homography: Homography) -> float:
     if covered.mean() < LEAST_OVERLAP or np.abs(np.log(zooms + 1e-9)).max() > math.log(MOST_ZOOM):
         return -1.0
     tones = pooled(first, factor), np.log(np.maximum(moved, 0.1))
-    a, b = (_detail(tone, 2) * covered for tone in tones)
+    return _correlation(*(_detail(tone, 2) * covered for tone in tones))
+
+
+def _correlation(a: Pixels, b: Pixels) -> float:
     floor = 1e-6 * a.size  # two blank pictures are alike
     return float(
         ((a * b).sum() + floor) / np.sqrt(((a * a).sum() + floor) * ((b * b).sum() + floor))

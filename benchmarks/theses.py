@@ -31,11 +31,14 @@ class Run(NamedTuple):
     share: float = 1.0  # of --minutes
 
 
+LONG = "training.steps=60000", "training.crop=320", "training.validate_every=2000"
+
+
 def _variant(*changes: str) -> Run:
-    return Run("m2.2", ("two-scenes",), changes, share=0.3)
+    return Run("m2.2", ("two-scenes",), (*LONG, *changes), share=0.3)
 
 
-HOLMSTROM = {name: Run(name, ("two-scenes",)) for name in ("m1", "m2.1", "m2.2")}
+HOLMSTROM = {name: Run(name, ("two-scenes",), LONG) for name in ("m1", "m2.1", "m2.2")}
 VARIANTS = {
     "loss-ssim": _variant(),
     **{f"loss-{n}": _variant("loss.ssim=0", f"loss.{n}=1") for n in ("psnr", "delta_e", "gmsd")},

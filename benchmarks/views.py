@@ -29,7 +29,7 @@ from defocal.images.encoding import linear_to_srgb
 from defocal.optics.depth import Pixels
 from defocal_generator.capture import set_lens, use_device
 
-FULL, HALF = (640, 360), (320, 180)
+FULL, SMALL = (640, 360), (256, 144)
 STEP = 0.002  # of the focus distance, that the camera moves sideways in a frame
 TRUTH_SEED = 77
 PARTS = ("quality", "refocus", "lenses", "few", "eevee", "flicker")
@@ -197,16 +197,16 @@ def main() -> None:
     if "few" in args.only:
         compare("16 samples", shots(FULL, samples=16), args)
     for focus in (0.5, 2.0) if "refocus" in args.only else ():
-        compare(f"Refocused to {focus:g} times the distance", shots(HALF, focus=focus), args)
+        compare(f"Refocused to {focus:g} times the distance", shots(SMALL, focus=focus), args)
     lenses = {"f_stop": 0.707}, {"f_stop": 2.0}, {"f_stop": 8.0}, {"blades": 3}
     for change in lenses if "lenses" in args.only else ():
-        compare(f"Changed afterwards: {change}", shots(HALF, **change), args, with_lens=False)
+        compare(f"Changed afterwards: {change}", shots(SMALL, **change), args, with_lens=False)
     if "eevee" in args.only:
-        compare("EEVEE, 32 samples", shots(HALF, engine="BLENDER_EEVEE", samples=32), args)
+        compare("EEVEE, 32 samples", shots(SMALL, engine="BLENDER_EEVEE", samples=32), args)
     if "flicker" in args.only:
         tables.heading("Flicker in a camera move, 8-bit levels", "", *args.scenes)
         for name, views in {f"{args.views} views": args.views, "one view": 1, "lens": 0}.items():
-            tables.row(name, *(flicker(shot, args) for shot in shots(HALF, views=views)))
+            tables.row(name, *(flicker(shot, args) for shot in shots(SMALL, views=views)))
     if args.crops:
         save_crops(args)
     if args.time:
@@ -214,7 +214,8 @@ def main() -> None:
         tables.heading("One frame", "scene", "size", "triangles added", "views", *costs)
         for views in (1, args.views):
             command = [sys.executable, *sys.argv, "--cost", *args.time, str(views)]
-            tables.text(subprocess.run(command, check=True, capture_output=True).stdout.decode())
+            printed = subprocess.run(command, check=True, capture_output=True, text=True).stdout
+            tables.row(printed.splitlines()[-1].strip("| "))
     return None
 
 

@@ -3,8 +3,8 @@
 import json
 
 import numpy as np
-import pytest
 import OpenEXR
+import pytest
 from PIL import Image
 
 from defocal.cli import main

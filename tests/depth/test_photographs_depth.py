@@ -12,6 +12,8 @@ from defocal import DefocalError, Lens, estimate_depth, read_frame
 from defocal.cli import main
 from defocal.depth import tiled
 from defocal.depth.align import find_alignment
+from defocal.depth.clues import WIDE, clues
+from defocal.depth.ladder import Blur, radius_at
 from defocal.depth.shots import registered
 from defocal.images.encoding import linear_to_srgb, srgb_to_linear, to_float, to_stored
 
@@ -105,14 +107,15 @@ def test_a_hand_held_pair(seen):
 
 
 def test_the_sharp_pictures_own_blur_is_allowed_for(seen):
-    half_open = replace(LENS, f_stop=0.8)
-    pair = photo(seen(half_open, back=2.6)), photo(seen(LENS, back=2.6), True)
-    told, untold = (
-        medians(estimate_depth(*pair, LENS, sharp_lens=lens, side="far").radius)[1]
-        for lens in (half_open, None)
-    )
-    assert told == pytest.approx(radius_of(2.6), rel=0.2)
-    assert untold < told - 0.15
+    """Before the network, which has learnt to expect some blur even in a supposed pinhole."""
+    pair = [np.float32(seen(replace(LENS, f_stop=f_stop), back=3)) for f_stop in (0.8, 0.5)]
+
+    def size(scale):
+        found = clues(pair, [Blur(scale), Blur()], radius_of(np.inf))
+        return medians(radius_at(found.planes[WIDE]).repeat(found.side, 0).repeat(found.side, 1))[1]
+
+    assert size(0.5 / 0.8) == pytest.approx(radius_of(3), abs=0.3)
+    assert size(0) < size(0.5 / 0.8) - 0.1
 
 
 @pytest.mark.parametrize("depth", [1.5, 3])

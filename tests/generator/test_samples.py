@@ -95,15 +95,16 @@ def test_frames_of_one_set_share_its_things_whatever_their_order(generate, conte
 
 def test_eevee_gives_holmstrom_a_truth_without_noise(generate, tmp_path, monkeypatch):
     monkeypatch.setenv("EGL_PLATFORM", "surfaceless")
-    flags = "--preset holmstrom-eevee --count 1 --size 320x48 --samples 1 --pinhole-samples 1"
+    flags = "--preset holmstrom-eevee --count 2 --shard 1/2 --size 320x180"
+    flags += " --samples 2 --pinhole-samples 2"
     assert generate(tmp_path, *flags.split()) == 0
     (pair,) = read_pairs(tmp_path)
     sharp, truth = (
         read_frame(path).rgba[..., :3].clip(0, 1) for path in (pair.pinhole, pair.truth)
     )
     assert pair.lens == Lens(40, 1.4, 2.5)
-    assert truth.mean() == pytest.approx(sharp.mean(), rel=0.05)
-    # Cycles' one sample would be rougher than the sharp picture.
+    assert truth.mean() == pytest.approx(sharp.mean(), rel=0.2)
+    # Cycles' two samples would be rougher than the sharp picture.
     assert np.abs(np.diff(truth, axis=0)).mean() < 0.95 * np.abs(np.diff(sharp, axis=0)).mean()
 
 

@@ -5,13 +5,14 @@ It needs bpy, the train extra and, to finish within hours, a GPU. All that it ma
 """
 
 import argparse
-import json
 import subprocess
 import sys
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import tables
+
+from defocal.model.runtime import Session
 
 ENGINE = "--preset holmstrom-eevee --size 640x360"
 VIRTUAL = "--preset chowdhury --blur lens --size 320x240 --shading emission --samples 256"
@@ -71,13 +72,6 @@ def train(name: str, args: argparse.Namespace) -> None:
     defocal("export", folder, "-o", model)
 
 
-def steps_of(model: Path) -> int:
-    from defocal.model.runtime import METADATA_KEY, inference_session, session_options
-
-    session = inference_session(model, "cpu", session_options())
-    return json.loads(session.get_modelmeta().custom_metadata_map[METADATA_KEY])["steps"]
-
-
 def holmstrom(args: argparse.Namespace) -> None:
     from defocal.dataset import read_pairs
     from defocal_training.evaluation.evaluate import evaluate
@@ -91,7 +85,7 @@ def holmstrom(args: argparse.Namespace) -> None:
             for name, digits in (("psnr", 2), ("ssim", 4), ("delta_e", 2))
         )
         size = [figures.get(name, "") for name in ("parameters", "multiply_adds")]
-        steps = steps_of(method.model) if method.model else ""
+        steps = Session(method.model, "defocus").contract["steps"] if method.model else ""
         tables.row(
             method.name, f"{data}, depth mirrored" if mirrored else data, steps, *cells, *size
         )
@@ -119,7 +113,8 @@ def chowdhury(args: argparse.Namespace) -> None:
         path = args.work / f"{name}.onnx"
         sets: Any = lens if run.changes == LENS else gaussian
         model = DepthModel(path)
-        tables.row(name, steps_of(path), *(label_scores(pairs, model=model) for pairs in sets))
+        steps = Session(path, "depth").contract["steps"]
+        tables.row(name, steps, *(label_scores(pairs, model=model) for pairs in sets))
     tables.row("graph cuts", "", *(label_scores(pairs, method="graphcut") for pairs in gaussian))
     tables.row("the shipped net", "", *map(label_scores, gaussian))
     tables.row("each view's median label", "", *map(guessed_scores, gaussian))

@@ -135,7 +135,7 @@ def defocus_window(
     require_positive("the pixel aspect", frame.pixel_aspect)
     working = data.joined(window)
     if is_cut_out(frame):
-        radii = radius if deep is None else np.append(deep.radii, deep.sky)
+        radii = radius if deep is None else np.append(deep.radii, np.float32(deep.sky))
         largest = float(np.abs(radii).max()) / frame.pixel_aspect  # in pixel widths
         reach = math.ceil(largest * max(frame.pixel_aspect, 1 / lens.ratio)) + 1
         working = working.joined(data.grown(reach).overlap(display.joined(data)))

@@ -178,13 +178,13 @@ def test_a_file_of_views_is_refocused_by_the_command_and_the_api(views, apply):
 
 
 @pytest.mark.parametrize("layered", [False, True])
-def test_another_writer_may_name_every_part(views, layered):
+def test_another_writer_may_name_every_part(views, layered, tmp_path):
     parts = view_parts(views, LENS, WHOLE, WHOLE, first_name="view0")
     if not layered:
         plain = (dict(zip("RGBAZ", part.channels.values(), strict=True)) for part in parts)
         parts = [replace(part, channels=each) for part, each in zip(parts, plain, strict=True)]
-    write_parts(Path("views.exr"), parts)
-    result = defocal.defocus_frame(defocal.read_frame("views.exr"))
+    write_parts(tmp_path / "views.exr", parts)
+    result = defocal.defocus_frame(defocal.read_frame(tmp_path / "views.exr"))
     np.testing.assert_allclose(result, blurred(views), atol=2e-3)
 
 

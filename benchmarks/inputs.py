@@ -14,7 +14,7 @@ import numpy as np
 import OpenEXR
 import tables
 
-from defocal import defocus_frame, read_frame, write_frame, write_image
+from defocal import Look, defocus_frame, read_frame, write_frame, write_image
 from defocal.frames.blur_settings import BlurSettings
 from defocal.frames.depth_pass import DepthMapping
 from defocal.frames.mending import mended
@@ -101,7 +101,9 @@ def measure(folder: Path, size: str, with_deep: bool) -> dict[str, object]:
         "a stored radius": loading("radius.exr", BlurSettings({}, mapping=DepthMapping("radius"))),
         "a JPEG and a smaller map": loading("photo.jpg", photo, depth_file=folder / "map.png"),
         "--fill-holes": loading("holes.exr", fill_holes=True),
-        "--mask, --sharp-zone": loading("plain.exr", replace(usual, sharp_zone=1), "mask.png"),
+        "--mask, --sharp-zone": loading(
+            "plain.exr", replace(usual, look=Look(sharp_zone=1)), "mask.png"
+        ),
     }
     cells: dict[str, object] = {"a whole plain frame": frame}
     cells |= {name: f"{(spent - plain) / frame:+.0%}" for name, spent in kinds.items()}

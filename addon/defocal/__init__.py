@@ -15,6 +15,9 @@ if TYPE_CHECKING:
     from .frames.writing import write_frame as write_frame
     from .images.files import write_image as write_image
     from .lens import Lens as Lens
+    from .look.file import read_look as read_look
+    from .look.file import write_look as write_look
+    from .look.settings import Look as Look
     from .model.inference import Model as Model
 
 # Loaded on first use: a bare Blender imports this package and has only numpy.
@@ -23,14 +26,17 @@ _MODULES = {
     "DepthModel": "depth",
     "Frame": "frames",
     "Lens": "lens",
+    "Look": "look.settings",
     "Model": "model.inference",
     "defocus": "api",
     "defocus_frame": "api",
     "estimate_depth": "depth",
     "estimate_labels": "depth",
     "read_frame": "frames",
+    "read_look": "look.file",
     "write_frame": "frames.writing",
     "write_image": "images.files",
+    "write_look": "look.file",
 }
 __all__ = list(_MODULES)
 

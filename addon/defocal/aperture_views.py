@@ -7,16 +7,23 @@ model has much less to guess, and what changes across the lens, such as a glint,
 import math
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from .errors import DefocalError
 from .lens import Lens
-from .optics.aperture import Aperture, aperture_extent
+from .look.bokeh import Bokeh
+from .look.field import Field
+from .look.focus import blur_radius, focus_shift, moves_focus
+from .look.highlights import boosted
+from .look.pupil import shaped_aperture
+from .look.settings import IDEAL, Look
+from .optics.aperture import aperture_extent
 from .optics.depth import Pixels
 from .optics.planes import enlarged, neighbours, window
 from .optics.radius import largest_of
+from .optics.shift import LOBES, shifted, warped
 from .optics.surround import Surround
 from .optics.viewpoints import (
     MOST_VIEWS,
@@ -35,7 +42,6 @@ if TYPE_CHECKING:  # Blender plans views in its own process, which must not load
 WIDE_SAMPLES = 1 / 16  # of all; what the wide view adds is only ever seen blurred
 LEAST_MARGIN = 0.07  # of the frame's width; the wide view sees at least this far past each side
 LEAST_ZOOM = 0.25
-LOBES = 3  # of the Lanczos filter that shifts a view
 BLOCK = 8  # px a side, at which a mask's reach is worked out
 
 
@@ -75,28 +81,30 @@ def defocus_views(
     frame_width: float,
     *,
     pixel_aspect: float = 1.0,
-    aperture: Aperture | None = None,
+    look: Look = IDEAL,
+    field: Field | None = None,
     radius: Pixels | None = None,
     progress: Report = lambda done, total: None,
 ) -> Pixels:
     """(H, W, 4): the picture through `lens`, which may differ from the one that was planned for.
 
     `radius` is the central view's where a mask or a sharp zone has changed it. No lens could see
-    such a picture, so around those pixels only the central view is used.
+    such a picture, so around those pixels only the central view is used. `field` says where the
+    views lie in the frame, if not in its middle.
     """
-    aperture, centre = aperture or lens.aperture.on_pixels(pixel_aspect), views[0]
-    own_radius = lens.blur_radius(centre.depth, frame_width, pixel_aspect)
-    radius = own_radius if radius is None else radius
+    aperture, centre = shaped_aperture(lens.aperture.on_pixels(pixel_aspect), look), views[0]
+    field = field or Field.around(centre.depth.shape, frame_width, pixel_aspect)
+    bokeh = Bokeh(look, aperture, field)
+    radius = blur_radius(lens, look, field, centre.depth) if radius is None else radius
+    blur = _Blur(model, views, lens, frame_width, pixel_aspect, bokeh, progress)
     if len(views) == 1:
-        return model.defocus(
-            centre.rgba, centre.depth, lens, radius=radius, aperture=aperture, progress=progress
-        )
-    blur = _Blur(model, views, lens, frame_width, pixel_aspect, aperture, progress)
+        return bokeh.darkened(blur.through(bokeh, centre.rgba, centre.depth, radius))
+    own_radius = blur_radius(lens, look, field, centre.depth)
     alone = _reach_of_changes(own_radius, radius, aperture_extent(aperture))
-    if alone is None:
-        return blur.of_all()
-    picture = blur.of_centre(radius)
-    return picture if alone.min() == 1 else alone * picture + (1 - alone) * blur.of_all()
+    picture = blur.of_all() if alone is None else blur.of_centre(radius)
+    if alone is not None and alone.min() < 1:
+        picture = alone * picture + (1 - alone) * blur.of_all()
+    return bokeh.darkened(picture)
 
 
 class _Blur:
@@ -109,9 +117,10 @@ class _Blur:
         lens: Lens,
         frame_width: float,
         pixel_aspect: float,
-        aperture: Aperture,
+        bokeh: Bokeh,
         progress: Report,
     ) -> None:
+        self.bokeh, self.look, aperture = bokeh, bokeh.look, bokeh.aperture
         self.model, self.lens, self.aperture, self.progress = model, lens, aperture, progress
         self.frame_width, self.pixel_aspect = frame_width, pixel_aspect
         self.views = [view for view in views if view.viewpoint.zoom == 1]
@@ -121,6 +130,8 @@ class _Blur:
             # Refocusing shifts each view by its place times this.
             moved = self._radius_at(self.views[-1].viewpoint.focus)
             reach = largest_of([self._radius(wide.depth)]) * aperture_extent(aperture) + abs(moved)
+            if moves_focus(self.look):
+                reach += largest_of([self._focus_shift()]) * (aperture_extent(aperture) + 1)
             seen = min(wide.depth.shape) * (1 / wide.viewpoint.zoom - 1) / 2
             self.room = math.ceil(min(reach + LOBES, seen))
             self.surround = Surround(wide, lambda depth: self._radius(depth) - moved, self.room)
@@ -130,43 +141,72 @@ class _Blur:
         shares = shares_of(self.aperture, places)
         used = [each for each in zip(self.views, places, shares, strict=True) if each[2]]
         picture = np.zeros_like(self.views[0].rgba)
+        total = np.float32(0)
         for index, (view, place, share) in enumerate(used):
             assert share
-            picture += np.float32(share.weight) * self._blurred(
-                view, place, share, index, len(used)
-            )
-        return picture
+            weight = self._weight(share, place)
+            picture += weight * self._blurred(view, place, share, index, len(used))
+            total = total + weight
+        return picture / total if self.bokeh.varies else picture
 
     def of_centre(self, radius: Pixels) -> Pixels:
         rgba, depth = self._extended(self.views[0], (0.0, 0.0), self.room)
         # The mask continues outwards, as the share of the lens's blur that it leaves.
-        own, whole = self._radius(self.views[0].depth), self._radius(depth)
+        own, whole = self._look_radius(self.views[0].depth, 0), self._look_radius(depth, self.room)
         kept = np.divide(radius, own, out=np.ones_like(own), where=own != 0).clip(0, 4)
         whole *= np.pad(kept, self.room, "edge")
         frame = tuple(slice(self.room, self.room + length) for length in radius.shape)
         whole[frame] = radius
+        return self.through(self.bokeh.grown(self.room), rgba, depth, whole)[frame]
+
+    def through(
+        self,
+        bokeh: Bokeh,
+        rgba: Pixels,
+        depth: Pixels,
+        radius: Pixels,
+        progress: Report | None = None,
+    ) -> Pixels:
+        """One picture through the whole aperture, or through the bokeh's part of it."""
+        rgba, aperture = boosted(rgba, radius, self.look), self.aperture
+        if bokeh.part:
+            radius, aperture = radius * np.float32(bokeh.part.share.size), bokeh.part.share.aperture
+        progress = progress or self.progress
         return self.model.defocus(
-            rgba, depth, self.lens, radius=whole, aperture=self.aperture, progress=self.progress
-        )[frame]
+            rgba, depth, self.lens, radius=radius, aperture=aperture, bokeh=bokeh, progress=progress
+        )
+
+    def _weight(self, share: Share, place: Place) -> Any:
+        """With a character, a part's light differs by place and colour. Alpha goes with green."""
+        if not self.bokeh.varies:
+            return np.float32(share.weight)
+        part = self.bokeh.of_view(share, place)
+        light = part.mapped(part.passed, self.views[0].depth.shape)
+        return light[..., [0, 1, 2, 1]] if light.shape[2] > 1 else light
 
     def _blurred(
         self, view: ApertureView, place: Place, share: Share, index: int, count: int
     ) -> Pixels:
-        moved = self._radius_at(view.viewpoint.focus)
+        moved: Any = self._radius_at(view.viewpoint.focus)
+        if moves_focus(self.look):  # each pixel then has a focus, and so a shift, of its own
+            moved = moved + self._focus_shift()
         down, across = -place[1] * moved, place[0] * moved
-        needed = share.size * self.room / aperture_extent(self.aperture) + math.hypot(down, across)
+        farthest = math.hypot(np.abs(down).max(), np.abs(across).max())
+        needed = share.size * self.room / aperture_extent(self.aperture) + farthest
         margin = min(math.ceil(needed) + LOBES, self.room)
         rgba, depth = self._extended(view, place, margin)
-        picture = self.model.defocus(
+        picture = self.through(
+            self.bokeh.of_view(share, place).grown(margin),
             rgba,
             depth,
-            self.lens,
-            radius=self._radius(depth) * np.float32(share.size),
-            aperture=share.aperture,
-            progress=lambda done, total: self.progress(index * total + done, count * total),
+            self._look_radius(depth, margin),
+            lambda done, total: self.progress(index * total + done, count * total),
         )
         height, width = view.depth.shape
-        return _from(_from(picture, 0, margin - down, height), 1, margin - across, width)
+        if moves_focus(self.look):
+            down = np.pad(down, ((0, 0), (margin, margin)), "edge")
+            return warped(warped(picture, 0, margin - down), 1, margin - across)
+        return shifted(shifted(picture, 0, margin - down, height), 1, margin - across, width)
 
     def _extended(self, view: ApertureView, place: Place, margin: int) -> tuple[Pixels, Pixels]:
         return self.surround.around(view, place, margin) if self.surround else view[:2]
@@ -182,28 +222,18 @@ class _Blur:
     def _radius(self, depth: Pixels) -> Pixels:
         return self.lens.blur_radius(depth, self.frame_width, self.pixel_aspect)
 
+    def _look_radius(self, depth: Pixels, margin: int) -> Pixels:
+        return blur_radius(self.lens, self.look, self.bokeh.frame.grown(margin), depth)
+
+    def _focus_shift(self) -> Pixels:
+        return focus_shift(self.lens, self.look, self.bokeh.frame, self.views[0].depth.shape)
+
     def _radius_at(self, distance: float) -> float:
         return _radius_at(self.lens, distance, self.frame_width * self.pixel_aspect)
 
 
 def _radius_at(lens: Lens, distance: float, frame_width: float) -> float:
     return float(lens.blur_radius(np.array([distance], np.float32), frame_width)[0])
-
-
-def _from(picture: Pixels, axis: int, start: float, length: int) -> Pixels:
-    """`length` pixels along `axis`, from a fractional `start`. The edges continue outwards."""
-
-    def at(offset: int) -> Pixels:
-        return picture.take(np.arange(offset, offset + length), axis, mode="clip")
-
-    if abs(start - round(start)) < 0.01:
-        return at(round(start))
-    offsets = math.floor(start) + np.arange(1 - LOBES, 1 + LOBES)
-    taps = np.sinc(offsets - start) * np.sinc((offsets - start) / LOBES)
-    result = sum(np.float32(t / taps.sum()) * at(o) for t, o in zip(taps, offsets, strict=True))
-    # The filter's negative lobes would draw a black ring about a glint.
-    least = np.minimum(at(math.floor(start)), at(math.ceil(start)))
-    return np.maximum(result, least - 0.5 * np.abs(least))
 
 
 def _reach_of_changes(own: Pixels, radius: Pixels, extent: float) -> Pixels | None:

@@ -320,7 +320,7 @@ def test_a_file_with_the_first_format_renders_as_it_did(studio):
     stored = Path(__file__).parents[1] / "stored"
     bpy.ops.wm.open_mainfile(filepath=str(stored / "node-1.blend"))
     node = graph.defocal_nodes(studio.scene)[0]
-    assert node.node_tree["defocal_format"] == 2
+    assert node.node_tree["defocal_format"] == 3
     assert node.node_tree.defocal.far_strength == 0.5
     studio.use_single_layer_files()
     # The stored frames are from that release's model, and from another Blender.

@@ -94,9 +94,9 @@ def test_what_would_come_out_wrong_is_refused_by_name(studio, refused):
     assert "moves the picture" in refused()
     mover.mute = True
 
+    node.node_tree["defocal_format"] = 4
+    assert "format 4" in refused()
     node.node_tree["defocal_format"] = 3
-    assert "format 3" in refused()
-    node.node_tree["defocal_format"] = 2
 
     second = studio.add_node()
     studio.tree.links.new(node.outputs[0], second.inputs["Image"])

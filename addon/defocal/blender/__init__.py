@@ -9,12 +9,12 @@ from .jobs import controls, depth, job, models
 from .node import settings
 from .render import engines, local_camera, sessions
 from .state import STATE
-from .ui import operators, output, overlay, panels, pick_focus
+from .ui import look, operators, output, overlay, panels, pick_focus, swatches
 
 PANELS = panels.in_every_editor(
     panels.Main,
     panels.LensSection,
-    panels.LookSection,
+    *look.SECTIONS,
     panels.ResultSection,
     depth.DepthSection,
     models.ModelsSection,
@@ -27,6 +27,7 @@ _INTERFACE = (
     operators.LensFromFile,
     operators.RemoveNode,
     pick_focus.PickFocus,
+    *look.OPERATORS,
     output.SaveRefocused,
     output.RefocusAnimation,
     output.SaveViews,
@@ -81,6 +82,7 @@ def unregister() -> None:
     else:
         _unregister_rendering()
     overlay.unregister()
+    swatches.unregister()
     local_camera.unregister()
     bpy.types.STATUSBAR_HT_header.remove(panels.draw_status_bar)
     bpy.types.NODE_MT_add.remove(panels.add_menu_entry)

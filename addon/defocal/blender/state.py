@@ -62,6 +62,8 @@ class State:
     worked_at: float = 0.0  # and when the worker last had something to do
     is_busy: bool = False
     panel_news: object = None  # what the panels were last drawn for
+    swatches: Any = None  # the panel's pictures of the bokeh, as a collection of previews
+    swatches_show: object = None  # the settings that they were drawn for
     draw_handlers: list[tuple[Any, Any]] = field(default_factory=list)
     keymap_items: list[tuple[Any, Any]] = field(default_factory=list)
 

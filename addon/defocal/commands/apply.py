@@ -13,7 +13,7 @@ from ..images.leftovers import clearing_leftovers
 from ..model.inference import DEFAULT_MODEL, Model
 from ..model.runtime import DEVICES
 from ..progress import Progress
-from . import lens_flags
+from . import lens_flags, look_flags
 from .batch import Job, Outcome, digest, is_stale, run_jobs
 from .plan import is_sequence, plan_jobs
 from .settings import settings_from
@@ -38,8 +38,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
     add = parser.add_argument_group("blur").add_argument
     add("--blur", metavar="PX", type=float, help="the largest radius, in place of a lens")
-    add("--sharp-zone", metavar="PX", type=float, default=0.0, help="smaller radii stay sharp")
     add("--mask", metavar="FILE", type=Path, help="scales the blur: black is sharp")
+    look_flags.add_arguments(parser)
 
     add = parser.add_argument_group("depth").add_argument
     add("--depth", metavar="FILE", type=Path, help="take the depth from this file or sequence")

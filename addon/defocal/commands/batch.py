@@ -145,9 +145,7 @@ def _blur(
             if job.settings.grow_window or (is_cut_out(frame) and not is_exr(job.target)):
                 window = window.joined(frame.display_window)
             with naming(job.source):
-                rgba = defocus_window(
-                    frame, view.depth, view.radius, loaded.lens, window, model, view.deep
-                )
+                rgba = defocus_window(view, loaded.lens, job.settings.look, window, model)
             results.append(Result(frame, rgba, window))
     except _FAILURES as error:
         return partial(Outcome, job, error=_bare(error))

@@ -20,7 +20,7 @@ def is_sequence(args: argparse.Namespace) -> bool:
 
 def plan_jobs(args: argparse.Namespace, settings: Settings) -> list[Job]:
     jobs = _sequence(args, settings) if is_sequence(args) else _still(args, settings)
-    sources = [args.input, args.depth, args.mask, args.model]
+    sources = [args.input, args.depth, args.mask, args.model, args.aperture_image]
     _protect([path for source in sources if source for path in _existing(source)], jobs)
     return jobs
 

@@ -9,6 +9,7 @@ from ..frames.blur_settings import BlurSettings
 from ..frames.depth_pass import DepthMapping
 from ..images.files import is_exr, naming, require_writable
 from . import lens_flags
+from .look_flags import flag, look_from
 
 
 @dataclass(frozen=True)
@@ -42,7 +43,7 @@ def settings_from(args: argparse.Namespace, is_sequence: bool) -> Settings:
         focus_at=(int(pixel[1]), int(pixel[2])) if pixel else None,
         steady_focus=is_sequence,
         blur=args.blur,
-        sharp_zone=args.sharp_zone,
+        look=look_from(args),
         layer=args.layer,
         depth_channel=args.depth_channel,
         depth_orientation=args.depth_orientation,
@@ -55,7 +56,7 @@ def settings_from(args: argparse.Namespace, is_sequence: bool) -> Settings:
         grow_window=args.grow_window,
         compression=args.compression,
     )
-    settings.check(named=_flag)
+    settings.check(named=flag)
     return settings
 
 
@@ -81,8 +82,4 @@ def _check_lens(args: argparse.Namespace) -> None:
 
 
 def _typed(args: argparse.Namespace, *names: str) -> list[str]:
-    return [_flag(name) for name in names if getattr(args, name) is not None]
-
-
-def _flag(name: str) -> str:
-    return f"--{name.replace('_', '-')}"
+    return [flag(name) for name in names if getattr(args, name) is not None]

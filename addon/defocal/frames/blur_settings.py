@@ -1,13 +1,14 @@
 """How a picture is to be blurred, as the command's flags or the API's keywords ask."""
 
-import math
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
-from numbers import Real
 from typing import Any
 
 from ..errors import DefocalError, require_positive
 from ..lens import STAND_IN, Lens
+from ..look.settings import IDEAL, Look
+from ..optics.depth import Pixels
+from ..optics.radius import shaped
 from .depth_pass import WHITES, DepthMapping
 
 
@@ -17,7 +18,7 @@ class BlurSettings:
     focus_at: tuple[int, int] | None = None
     steady_focus: bool = False  # `focus_at` is the middle of an area
     blur: float | None = None  # the largest radius in pixels, in place of an f-stop
-    sharp_zone: float = 0.0  # pixels of radius
+    look: Look = IDEAL
     mapping: DepthMapping = field(default_factory=DepthMapping)
 
     @property
@@ -47,8 +48,8 @@ class BlurSettings:
                 f"{white} is for a map without distances: it needs {blur}, "
                 f"and stands in place of {named('depth_kind')} and {named('depth_range')}"
             )
-        zone: object = self.sharp_zone
-        if not (isinstance(zone, Real) and 0 <= float(zone) < (self.blur or math.inf)):
-            raise DefocalError(
-                f"{named('sharp_zone')} must be 0 or more, and under any {blur}: {zone!r}"
-            )
+        if self.blur and (zone := self.look.sharp_zone) >= self.blur:
+            raise DefocalError(f"{named('sharp_zone')} must be under {blur}, not {zone:g}")
+
+    def shaped(self, radius: Pixels, mask: Pixels | None) -> Pixels:
+        return shaped(radius, self.look.sharp_zone, self.blur, mask, self.look.limit)

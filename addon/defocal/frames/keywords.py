@@ -1,15 +1,19 @@
 """The arguments of `defocus` and `defocus_frame`, checked and made into what the rest takes."""
 
 import operator
-from dataclasses import asdict
+from dataclasses import asdict, replace
+from os import PathLike
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from ..errors import DefocalError
+from ..images.files import StrPath
 from ..images.parts import check_size
 from ..lens import Lens
+from ..look.file import read_look
+from ..look.settings import IDEAL, SETTINGS, Look
 from ..optics.depth import Pixels
 from . import maps
 from .blur_settings import BlurSettings
@@ -20,6 +24,7 @@ def settings_from(
     lens: Lens | None,
     blur: float | None,
     focus_at: tuple[int, int] | None,
+    look: Look | StrPath | None,
     sharp_zone: float,
     mapping: DepthMapping,
 ) -> BlurSettings:
@@ -33,8 +38,15 @@ def settings_from(
                 f"focus_at takes a pixel's (x, y) in whole numbers, not {focus_at!r}"
             ) from None
         focus_at = (x, y)
+    look = read_look(look) if isinstance(look, str | PathLike) else IDEAL if look is None else look
+    if not isinstance(look, Look):
+        raise DefocalError(
+            f"the look must be a defocal.Look, a preset's name or a file, not {type(look).__name__}"
+        )
+    SETTINGS["sharp_zone"].check("sharp_zone", sharp_zone)
+    look = replace(look, sharp_zone=sharp_zone) if sharp_zone else look
     fields = asdict(lens) if lens else {}
-    settings = BlurSettings(fields, focus_at, blur=blur, sharp_zone=sharp_zone, mapping=mapping)
+    settings = BlurSettings(fields, focus_at, blur=blur, look=look, mapping=mapping)
     settings.check(named=str)
     return settings
 

@@ -8,8 +8,11 @@ from ..errors import DefocalError
 from ..images import camera
 from ..images.files import naming
 from ..lens import STAND_IN, Lens, fitted
+from ..look.field import Field
+from ..look.focus import blur_radius, focused_on
+from ..look.settings import IDEAL, Look
 from ..optics.depth import Pixels
-from ..optics.radius import distances_for, shaped
+from ..optics.radius import distances_for
 from .blur_settings import BlurSettings
 from .deep import DeepView, deep_view
 from .depth_pass import (
@@ -58,9 +61,9 @@ def prepare(
             )
         part = frame.parts[frame.colour.rgb[0].part]
         values = read_mask(mask, part, frame.rgba) if isinstance(mask, Path) else mask
-        shaping = settings.sharp_zone, settings.blur, values
-        deep = deep_view(frame, lens, settings.mapping, *shaping)
-        views.append(View(frame, depth, shaped(_radius(frame, depth, lens), *shaping), deep))
+        deep = deep_view(frame, lens, settings.mapping, settings.look, settings.shaped, values)
+        radius = settings.shaped(_radius(frame, depth, lens, settings.look), values)
+        views.append(View(frame, depth, radius, deep))
     if frames[0].depth_is_enlarged:
         notes.append("enlarged the depth to the picture's size")
     return views, lens, notes
@@ -104,14 +107,14 @@ def _from_blur(
                 ) from error
             lens = replace(STAND_IN, **given)
     depths, lens, notes = _focused(frames, lens, settings)
-    lens = _fitted(frames, depths, lens, blur)
+    lens = _fitted(frames, depths, lens, blur, settings.look)
     return depths, lens, notes + remarks(first, depths[0], lens, settings.mapping)
 
 
 def _from_radii(frames: Sequence[Frame], settings: BlurSettings) -> tuple[list[Pixels], Lens]:
     with naming(frames[0].depth_path):
         depths, largest = distances_for([stored_radius(f, settings.mapping) for f in frames])
-    return depths, _fitted(frames, depths, settings.aperture_alone, largest)
+    return depths, _fitted(frames, depths, settings.aperture_alone, largest, IDEAL)
 
 
 def _focused(
@@ -124,16 +127,20 @@ def _focused(
         if settings.focus_at:
             windows = first.data_window, first.display_window
             focus = distance_at(depths[0], *windows, settings.focus_at, settings.steady_focus)
-            lens = replace(lens, focus_distance=focus)
+            whole = Field.of(first.display_window, first.display_window, first.pixel_aspect)
+            lens = focused_on(lens, settings.look, whole, settings.focus_at, focus)
         else:
             require_likely_kind(first, lens, settings.mapping)
     return depths, lens, [_MENDED] if any(is_mended for _, is_mended in passes) else []
 
 
-def _fitted(frames: Sequence[Frame], depths: Sequence[Pixels], lens: Lens, blur: float) -> Lens:
-    radii = (_radius(frame, depth, lens) for frame, depth in zip(frames, depths, strict=True))
+def _fitted(
+    frames: Sequence[Frame], depths: Sequence[Pixels], lens: Lens, blur: float, look: Look
+) -> Lens:
+    radii = (_radius(frame, depth, lens, look) for frame, depth in zip(frames, depths, strict=True))
     return fitted(lens, radii, blur)
 
 
-def _radius(frame: Frame, depth: Pixels, lens: Lens) -> Pixels:
-    return lens.blur_radius(depth, frame.display_window.width, frame.pixel_aspect)
+def _radius(frame: Frame, depth: Pixels, lens: Lens, look: Look) -> Pixels:
+    field = Field.of(frame.data_window, frame.display_window, frame.pixel_aspect)
+    return blur_radius(lens, look, field, depth)

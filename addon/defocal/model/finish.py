@@ -1,5 +1,7 @@
 """A model's stitched picture as the finished frame."""
 
+from collections.abc import Callable
+
 import numpy as np
 
 from ..cores import one_blas_thread, runs, side_by_side
@@ -19,13 +21,20 @@ def finished(
         lambda side: wide_picture(layers, shape, inputs["aperture"], side),
         (-1, 1) if layers else (),
     )
-    result = np.empty((len(rows), len(columns), 4), np.float32)
+
+    def colour_of(some: range) -> Pixels:
+        colour = picture[:, some.start : some.stop, columns.start : columns.stop]
+        return with_wide(colour, sides, inputs["backdrop"], some, columns) if sides else colour
+
+    return as_rgba(colour_of, channels, rows, len(columns))
+
+
+def as_rgba(colour_of: Callable[[range], Pixels], channels: int, rows: range, width: int) -> Pixels:
+    """(rows, width, 4), from the (`channels`, some rows, width) of each strip."""
+    result = np.empty((len(rows), width, 4), np.float32)
 
     def finish(strip: slice) -> None:
-        some = rows[strip]
-        colour = picture[:, some.start : some.stop, columns.start : columns.stop]
-        if sides:
-            colour = with_wide(colour, sides, inputs["backdrop"], some, columns)
+        colour = colour_of(rows[strip])
         if channels == 4:  # a split pixel can give a surface more alpha than it has coverage
             colour = colour[:4] / np.maximum(colour[3], 1)
         for channel in range(4):

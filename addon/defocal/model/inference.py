@@ -1,6 +1,7 @@
 """Run a defocus model on a frame of any size."""
 
 import math
+import threading
 from collections.abc import Callable
 from pathlib import Path
 
@@ -9,15 +10,18 @@ import numpy as np
 from ..cores import CORES, side_by_side
 from ..errors import DefocalError
 from ..lens import Lens
+from ..look.bokeh import Bokeh, varying_settings
 from ..optics.aperture import Aperture, aperture_extent, aperture_image
 from ..optics.depth import Pixels
 from ..optics.radius import largest_of
 from ..progress import Report
 from .backdrop import backdrop_of
+from .character import STEPS, SURFACE_STEPS, with_character
 from .devices import open_session
 from .finish import finished
 from .inputs import model_inputs
-from .runtime import MODELS
+from .runtime import MODELS, Session
+from .surface_graph import surface_graph
 from .tiles import Tile, kept_entries, tile_of, tiling
 from .trial import trial_frame
 from .wide import BLOCK, Entries, Layers, by_layer
@@ -39,6 +43,8 @@ class Model:
         path = DEFAULT_MODEL if path is None else Path(path)
         self._session = open_session(path, "defocus", device, _trial, max(CORES // CPU_LANES, 1))
         self.device = self._session.device
+        self._surface_session: Session | None = None  # opened when a look first needs it
+        self._opening = threading.Lock()
         contract = self._session.contract
         try:
             self._multiple = int(contract["multiple"])
@@ -65,12 +71,13 @@ class Model:
         *,
         radius: Pixels | None = None,
         aperture: Aperture | None = None,
+        bokeh: Bokeh | None = None,
         progress: Report = lambda done, total: None,
     ) -> Pixels:
         """Linear premultiplied (H, W, 4) and planar Z (H, W) to the picture through `lens`.
 
-        `radius` (signed, in pixels) and `aperture` replace the ones that the lens gives.
-        `progress` counts tiles, on their own threads.
+        `radius` (signed, in pixels) and `aperture` replace the ones that the lens gives, and
+        `bokeh` gives that aperture a character. `progress` is called on the tiles' own threads.
         """
         if radius is None:
             radius = lens.blur_radius(depth, depth.shape[1])
@@ -84,44 +91,90 @@ class Model:
         inputs = model_inputs(rgba, near, radius, aperture, self._multiple, margin)
         if "backdrop" in self._session.inputs:
             inputs["backdrop"] = backdrop_of(inputs["colour"], inputs["radius"])
+        rows, columns = (range(margin, margin + length) for length in radius.shape)
+        if bokeh and bokeh.varies:
+            layers, doubt = self._surfaces(inputs, bokeh, progress)
+            return with_character(
+                layers, doubt, inputs, bokeh.grown(margin), rows, columns, progress
+            )
         # A surface is shared with the next layer outwards, which is under 2 px wider.
         has_wide = self._lists_layers and reach > self._max_radius - 2
-        picture, layers = self._run_tiles(inputs, has_wide, progress)
-        rows, columns = (range(margin, margin + length) for length in radius.shape)
-        return finished(picture, layers, inputs, rows, columns)
+        return finished(*self._run_tiles(inputs, has_wide, progress), inputs, rows, columns)
 
     def interrupt(self) -> None:
         """From another thread, make `defocus` fail soon."""
-        self._session.interrupt()
+        for session in filter(None, (self._session, self._surface_session)):
+            session.interrupt()
+
+    def _surfaces(
+        self, inputs: dict[str, Pixels], bokeh: Bokeh, progress: Report
+    ) -> tuple[list[Layers], Pixels]:
+        """Each tile's layers before the blur, and the (1, H, W) doubt. See `surface_graph`."""
+        with self._opening:
+            if self._surface_session is None:
+                path = self._session.path
+                if not (graph := self._lists_layers and surface_graph(path.read_bytes())):
+                    raise DefocalError(
+                        f"{path.name} blurs with one aperture only, so it cannot follow "
+                        f"{', '.join(varying_settings(bokeh.look))}, as the shipped one can"
+                    )
+                self._surface_session = self._session.running(graph)
+        session, doubt = self._surface_session, np.empty_like(inputs["radius"])
+
+        def split(tile: Tile) -> Layers:
+            rows, columns = tile
+            values, unhidden, places, part = session.run(
+                tile_of(inputs, rows.source, columns.source)
+            )
+            doubt[0, rows.kept, columns.kept] = part[0, 0, rows.within, columns.within]
+            entries = Entries(np.concatenate([values, unhidden]), places)
+            return by_layer(kept_entries(entries, tile), past=0)
+
+        def report(done: int, total: int) -> None:
+            progress(SURFACE_STEPS * done // total, STEPS)
+
+        return self._each_tile(split, inputs["radius"][0], 0, report), doubt
 
     def _run_tiles(
         self, inputs: dict[str, Pixels], has_wide: bool, progress: Report
     ) -> tuple[Pixels, list[Layers]]:
         """The model's picture of all of `inputs`, and each tile's layers if any can be wide."""
-        radius, on_cpu = inputs["radius"][0], self.device == "cpu"
+        radius = inputs["radius"][0]
         picture = np.empty((len(inputs["colour"]) + has_wide, *radius.shape), np.float32)
-        done: list[Tile] = []
-
-        def overlap_for(radii: Pixels) -> int:
-            return math.ceil(min(largest_of([radii]), self._max_radius)) + self._context
 
         def blur(tile: Tile) -> Layers:
-            progress(len(done), len(tiles))  # before each tile, as this is what stops the work
             rows, columns = tile
             part, *listed = self._session.run(tile_of(inputs, rows.source, columns.source))
             part = part[: len(picture), rows.within, columns.within]
             picture[: len(part), rows.kept, columns.kept] = part
             picture[len(part) :, rows.kept, columns.kept] = 1  # the model gives no alpha
-            done.append(tile)
             if not has_wide:
                 return {}
             return by_layer(kept_entries(Entries(*listed), tile), self._max_radius)
 
+        layers = self._each_tile(blur, radius, self._max_radius, progress)
+        return picture, layers if has_wide else []
+
+    def _each_tile(
+        self, work: Callable[[Tile], Layers], radius: Pixels, reach: float, progress: Report
+    ) -> list[Layers]:
+        """`reach` is the largest radius that `work` blurs by."""
+        on_cpu = self.device == "cpu"
+        done: list[Tile] = []
+
+        def overlap_for(radii: Pixels) -> int:
+            return math.ceil(min(largest_of([radii]), reach)) + self._context
+
+        def counted(tile: Tile) -> Layers:
+            progress(len(done), len(tiles))  # before each tile, as this is what stops the work
+            layers = work(tile)
+            done.append(tile)
+            return layers
+
         lanes = CPU_LANES if on_cpu else 1
         largest = CPU_TILE if on_cpu and self._lists_layers else math.inf
         tiles, at_once = tiling(radius, overlap_for, self._multiple, lanes, largest)
-        layers = side_by_side(blur, tiles, at_once if on_cpu else 1)
-        return picture, layers if has_wide else []
+        return side_by_side(counted, tiles, at_once if on_cpu else 1)
 
     def _check_trained_for(
         self, rgba: Pixels, depth: Pixels, radius: Pixels, aperture: Aperture

@@ -50,26 +50,38 @@ class Session:
 
     `contract` is the model's metadata; its "task" is "defocus" or "depth". `threads` share
     the work of one run; 0 is one for each core. `device` is a key of `PROVIDERS`, or "webgpu:1" for
-    a second adapter. For "auto", see `devices.open_session`.
+    a second adapter. For "auto", see `devices.open_session`. `graph` is run in place of the file.
     """
 
-    def __init__(self, path: Path, task: str, device: str = "cpu", threads: int = 0) -> None:
+    def __init__(
+        self,
+        path: Path,
+        task: str,
+        device: str = "cpu",
+        threads: int = 0,
+        graph: bytes | None = None,
+    ) -> None:
         if device not in PROVIDERS and not re.fullmatch(r"webgpu:\d+", str(device)):
             raise DefocalError(f"device must be one of {', '.join(DEVICES)}, not {device!r}")
         onnxruntime = _import_onnxruntime()
         check_model_file(path)
         self.path, self.device = path, device.partition(":")[0]
+        self._opened_with = path, task, device, threads
         self._new_run_options = onnxruntime.RunOptions
         self._run_options = self._new_run_options()
         self._turn: AbstractContextManager[object] = (
             _WEBGPU_TURN if self.device == "webgpu" else nullcontext()
         )
         with self._turn:
-            self._session = inference_session(path, device, session_options(threads))
+            self._session = inference_session(path, device, session_options(threads), graph)
         self.contract = _contract(path, self._session.get_modelmeta().custom_metadata_map, task)
         # An input that has a default in the file is listed apart.
         taken = *self._session.get_inputs(), *self._session.get_overridable_initializers()
         self.inputs = tuple(value.name for value in taken)
+
+    def running(self, graph: bytes) -> "Session":
+        """Another on the same device, for a model that was made from this one's file."""
+        return Session(*self._opened_with, graph)
 
     def run(self, inputs: Mapping[str, Pixels]) -> list[Pixels]:
         """All outputs. Inputs that this model does not take are left out."""
@@ -170,17 +182,19 @@ def session_options(threads: int = 0) -> Any:
     return options
 
 
-def inference_session(path: Path, device: str, options: Any) -> Any:
+def inference_session(path: Path, device: str, options: Any, graph: bytes | None = None) -> Any:
     """ONNX Runtime's own session."""
     onnxruntime = _import_onnxruntime()
     try:
-        return _open(onnxruntime, path, device, options)
+        return _open(onnxruntime, path, device, options, graph)
     except _DeviceError as error:
         _open(onnxruntime, path, "cpu", session_options())  # tells a bad file from a bad device
         raise DefocalError(f"the device {device} is not usable here: {error}") from error
 
 
-def _open(onnxruntime: Any, path: Path, device: str, options: Any) -> Any:
+def _open(
+    onnxruntime: Any, path: Path, device: str, options: Any, graph: bytes | None = None
+) -> Any:
     device, _, adapter = device.partition(":")
     providers: list[Any] | None = [PROVIDERS["cpu"]]
     if device == "webgpu":
@@ -194,7 +208,11 @@ def _open(onnxruntime: Any, path: Path, device: str, options: Any) -> Any:
         providers = [cuda, PROVIDERS["cpu"]]
     try:
         session = onnxruntime.InferenceSession(
-            str(path), options, providers, enable_fallback=0, disabled_optimizers=IDLE_OPTIMISERS
+            graph or str(path),
+            options,
+            providers,
+            enable_fallback=0,
+            disabled_optimizers=IDLE_OPTIMISERS,
         )
     except Exception as error:
         if device == "cpu":

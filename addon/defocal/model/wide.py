@@ -40,8 +40,12 @@ class _Layer(NamedTuple):
 
     @property
     def pooling(self) -> int:
-        """The cells along each side of a pixel, at the size where it is blurred."""
-        return 2 ** max(int(math.log2(abs(self.radius) / CELL / LEAST_TAPS)), 0)
+        return pooling_for(self.radius)
+
+
+def pooling_for(radius: float) -> int:
+    """The cells along each side of a pixel, at the size where a wide layer is blurred."""
+    return 2 ** max(int(math.log2(abs(radius) / CELL / LEAST_TAPS)), 0)
 
 
 def by_layer(entries: Entries, past: float) -> Layers:

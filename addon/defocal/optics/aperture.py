@@ -49,6 +49,12 @@ def aperture_image(aperture: Aperture) -> Pixels:
     return (image / image.max()).astype(np.float32)
 
 
+def resampled(images: Pixels, size: int) -> Pixels:
+    """Square (..., N, N) images as (..., size, size), each pixel the mean of what it covers."""
+    overlap = _resampling(images.shape[-1], 1, size) * (size / 2)
+    return (overlap @ images @ overlap.T).astype(np.float32)
+
+
 def _polygon(aperture: Aperture) -> Pixels:
     side = (np.arange(APERTURE_SIZE) + 0.5) * 2 / APERTURE_SIZE - 1
     x, y = side[None, :], -side[:, None]
@@ -68,8 +74,8 @@ def _transmission(image: Pixels) -> Pixels:
     return np.maximum(image, 0)
 
 
-def _resampling(count: int, squeeze: float) -> Pixels:
+def _resampling(count: int, squeeze: float, size: int = APERTURE_SIZE) -> Pixels:
     """The overlap of `count` cells, squeezed about the centre, with each pixel of the image."""
     cells = np.linspace(-1, 1, count + 1) / squeeze
-    pixels = np.linspace(-1, 1, APERTURE_SIZE + 1)[:, None]
+    pixels = np.linspace(-1, 1, size + 1)[:, None]
     return np.maximum(np.minimum(cells[1:], pixels[1:]) - np.maximum(cells[:-1], pixels[:-1]), 0)

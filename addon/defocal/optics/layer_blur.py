@@ -36,13 +36,15 @@ def blurred_layer(planes: Planes, kernel: Planes, radius: float) -> Planes:
     others. That keeps a surface opaque where it runs across several layers, and continues it behind
     what hides it (Ikoma et al. 2021, "Depth from Defocus with Learned Optics").
     """
-    blurred = convolved(planes, kernel)
+    present = None if radius > FADE_PAST else convolved(presence(planes[-2:-1]), kernel)
+    return continued(convolved(planes, kernel), present)
+
+
+def continued(blurred: Planes, present: Planes | None) -> Planes:
+    """That picture, from the blurred planes, and the blurred presence of a layer that fades."""
     picture, beyond = blurred[:-1], blurred[-1:]
     picture = picture / (picture[-1:] + beyond).clip(LEAST_SEEN, None)
-    if radius > FADE_PAST:
-        return picture
-    seen = convolved(presence(planes[-2:-1]), kernel) + beyond
-    return picture * fading(seen)
+    return picture if present is None else picture * fading(present + beyond)
 
 
 def fading(seen: Planes) -> Planes:
@@ -84,11 +86,20 @@ def tap_shares(radius: float, scale: int, taps: int) -> Pixels:
 
     `radius` is signed and in pixels, and a tap is `scale` pixels wide.
     """
+    extent = radius_in_taps(radius, scale)
+    shares = cell_shares(np.linspace(-extent, extent, APERTURE_SIZE + 1), taps)
+    return (shares[:, ::-1] if radius < 0 else shares).astype(np.float32)
+
+
+def radius_in_taps(radius: float, scale: int) -> float:
     # Binning adds a variance of 1/12 tap², so the shape is made smaller by as much: a disc's is a
     # quarter of its radius squared. What pooling and enlarging add, the sharpening takes away.
-    extent = math.sqrt(max((radius / scale) ** 2 - 4 / 12, 1e-2))
-    edges = np.linspace(-extent, extent, APERTURE_SIZE + 1)
+    return math.sqrt(max((radius / scale) ** 2 - 4 / 12, 1e-2))
+
+
+def cell_shares(edges: Planes, taps: int) -> Planes:
+    """(taps, cells), for cells between even `edges`, which count taps from the middle one."""
     centres = np.arange(taps)[:, None] - taps // 2
-    overlap = np.minimum(edges[1:], centres + 0.5) - np.maximum(edges[:-1], centres - 0.5)
-    shares = overlap.clip(0) / (edges[1] - edges[0])
-    return (shares[:, ::-1] if radius < 0 else shares).astype(np.float32)
+    starts, ends = np.minimum(edges[:-1], edges[1:]), np.maximum(edges[:-1], edges[1:])
+    overlap = np.minimum(ends, centres + 0.5) - np.maximum(starts, centres - 0.5)
+    return overlap.clip(0) / abs(edges[1] - edges[0])

@@ -1,5 +1,6 @@
 """An artist's changes to the signed blur radius, which no real lens could make."""
 
+import math
 from collections.abc import Iterable, Sequence
 
 import numpy as np
@@ -19,12 +20,14 @@ def with_sharp_zone(radius: Pixels, zone: float) -> Pixels:
     return radius - radius.clip(-zone, zone) if zone else radius
 
 
-def shaped(radius: Pixels, zone: float, blur: float | None, mask: Pixels | None) -> Pixels:
-    """With its sharp zone and its mask. A largest radius of `blur` outlasts the zone."""
+def shaped(
+    radius: Pixels, zone: float, blur: float | None, mask: Pixels | None, limit: float = math.inf
+) -> Pixels:
+    """With its sharp zone, its limit and its mask. A largest radius of `blur` outlasts the zone."""
     radius = with_sharp_zone(radius, float(zone))
     if blur and zone:
         radius *= blur / (blur - zone)
-    return masked(radius, mask)
+    return masked(radius if limit == math.inf else radius.clip(-limit, limit), mask)
 
 
 def largest_of(radii: Iterable[Pixels]) -> float:

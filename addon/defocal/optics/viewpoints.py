@@ -41,6 +41,7 @@ class Share(NamedTuple):
     weight: float  # the shares' weights add up to 1
     aperture: Aperture  # centred on the view
     size: float  # the half-side of that aperture's image, in radii of the whole one
+    part: Pixels  # over the whole aperture's image: the share of each ray that is this view's
 
 
 def spread_over(aperture: Aperture, count: int) -> list[Place]:
@@ -71,13 +72,15 @@ def shares_of(aperture: Aperture, places: Sequence[Place]) -> list[Share | None]
     parts[parts.sum(axis=(1, 2)) < LEAST_SHARE * light.sum()] = 0
     extent = aperture_extent(aperture)
 
-    def share(part: Pixels, across: float, up: float) -> Share:
+    def share(part: Pixels, own: Pixels, across: float, up: float) -> Share:
         reach = np.maximum(np.abs(x - across), np.abs(y - up))[part > 0].max()
         size = float(reach) + extent / APERTURE_SIZE
         rows, columns = (_window(middle / extent, size / extent) for middle in (-up, across))
-        return Share(float(part.sum() / parts.sum()), Aperture(image=rows @ part @ columns.T), size)
+        weight, centred = float(part.sum() / parts.sum()), Aperture(image=rows @ part @ columns.T)
+        return Share(weight, centred, size, own)
 
-    return [share(p, *place) if p.any() else None for p, place in zip(parts, places, strict=True)]
+    each = zip(parts, closeness / closeness.sum(axis=0), places, strict=True)
+    return [share(part, own, *place) if part.any() else None for part, own, place in each]
 
 
 def _sampled(aperture: Aperture) -> tuple[Pixels, Pixels, Pixels]:

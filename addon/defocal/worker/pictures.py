@@ -2,6 +2,7 @@
 
 import time
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -14,11 +15,16 @@ from ..frames.reading import Frame
 from ..images import exr
 from ..images.atomic import writing
 from ..images.parts import Part
+from ..look.field import Field
+from ..look.focus import blur_radius
+from ..look.pupil import shaped_aperture
+from ..look.settings import Look
 from ..model.deep import defocus_samples
 from ..model.inference import Model
 from ..optics.depth import Pixels
-from ..optics.radius import largest_of, masked
+from ..optics.radius import largest_of, shaped, with_sharp_zone
 from ..optics.viewpoints import ApertureView
+from . import looks
 from .client import Launch, Worker
 from .inputs import Inputs
 from .passes import Passes
@@ -50,7 +56,8 @@ class PictureMaker:
         deep = inputs.deep if step == 1 else None
         start = time.perf_counter()
         request.on_cancel(model.interrupt)
-        rgba, radius = _defocus(used, views, deep, optics, model, request)
+        look, field = looks.look_of(spec, step), looks.field_of(spec, full, full.window, step)
+        rgba, radius = _defocus(used, views, deep, optics, look, field, model, request)
 
         picture = Picture(
             folder,
@@ -58,10 +65,11 @@ class PictureMaker:
             size=full.display_window[2:],
             width=full.data_window.width,
             largest_radius=largest_of([radius]) * step,
-            sharp_range=spec.optics.sharp_range(full.frame_width),
+            sharp_range=spec.optics.sharp_range(full.frame_width, look.sharp_zone * step),
             device=model.device,
             seconds=time.perf_counter() - start,
             remarks=tuple(remarks),
+            frame_field=looks.field_of(spec, full, full.display_window),
         )
         with writing(folder):
             _write(picture, used, rgba, radius * step)
@@ -101,35 +109,39 @@ def _defocus(
     views: list[ApertureView],
     deep_file: Frame | None,
     optics: Optics,
+    look: Look,
+    field: Field,
     model: Model,
     request: Request,
 ) -> tuple[Pixels, Pixels]:
     """The picture, and the blur radius that it was made with."""
-    shape = np.load(optics.aperture_image) if optics.aperture_image else None
-    aperture = replace(optics.lens.aperture.on_pixels(optics.pixel_aspect), image=shape)
-    radius = optics.lens.blur_radius(views[0].depth, inputs.frame_width, optics.pixel_aspect)
-    radius = _scaled(radius, optics, inputs.mask)
-    if deep_file and (deep := deep_view(deep_file, optics.lens, DepthMapping(), mask=inputs.mask)):
-        radii, sky = _scaled(deep.radii, optics, None), deep.sky * optics.far_strength
-        return defocus_samples(deep.samples, radii, inputs.rgba, radius, sky, aperture), radius
+    lens, scaled = optics.lens, partial(_scaled, optics, look)
+    radius = scaled(blur_radius(lens, look, field, views[0].depth), inputs.mask)
+    deep = deep_file and deep_view(deep_file, lens, DepthMapping(), look, scaled, inputs.mask)
+    if deep:
+        aperture = shaped_aperture(lens.aperture.on_pixels(optics.pixel_aspect), look)
+        rgba = defocus_samples(deep.samples, deep.radii, inputs.rgba, radius, deep.sky, aperture)
+        return rgba, radius
     rgba = defocus_views(
         model,
         views,
         optics.lens,
         inputs.frame_width,
         pixel_aspect=optics.pixel_aspect,
-        aperture=aperture,
+        look=look,
+        field=field,
         radius=radius,
         progress=request.progress,
     )
     return rgba, radius
 
 
-def _scaled(radius: Pixels, optics: Optics, mask: Pixels | None) -> Pixels:
+def _scaled(optics: Optics, look: Look, radius: Pixels, mask: Pixels | None) -> Pixels:
+    radius = with_sharp_zone(radius, look.sharp_zone)
     strengths = np.array([optics.near_strength, optics.far_strength], np.float32)
     if (strengths != 1).any():
         radius *= np.where(radius < 0, *strengths)
-    return masked(radius, mask)
+    return shaped(radius, 0, None, mask, look.limit)
 
 
 def _write(picture: Picture, inputs: Passes, rgba: Pixels, radius: Pixels) -> None:

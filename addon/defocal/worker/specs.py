@@ -8,6 +8,8 @@ import numpy as np
 
 from ..images.parts import Window
 from ..lens import Lens
+from ..look.field import Field
+from ..look.settings import IDEAL, Look
 from ..optics.viewpoints import Viewpoint
 from .client import Launch
 
@@ -139,15 +141,20 @@ class Optics:
     near_strength: float
     far_strength: float
     model: ModelChoice
+    look: Look = IDEAL  # without its aperture image
+    render_scale: float = 1.0  # the resolution's percentage: a look's pixels count at 100
 
-    def sharp_range(self, frame_width: float) -> tuple[float, float]:
-        """The distances between which the blur's radius is under SHARP_RADIUS, exactly."""
+    def sharp_range(self, frame_width: float, zone: float = 0.0) -> tuple[float, float]:
+        """The distances between which the blur's radius is under SHARP_RADIUS, exactly.
+
+        They hold on the lens's axis, and `zone` is the sharp zone in pixels.
+        """
         focus = self.lens.focus_distance
         # At half the focus distance the radius is this, times -1, or times -1/2 if orthographic.
         halfway = np.array([focus / 2], np.float32)
         unit = -float(self.lens.blur_radius(halfway, frame_width, self.pixel_aspect)[0])
         near, far = (
-            SHARP_RADIUS / (unit * strength) if unit * strength else math.inf
+            (SHARP_RADIUS / strength + zone) / unit if unit * strength else math.inf
             for strength in (self.near_strength, self.far_strength)
         )
         if self.lens.ortho_width is not None:
@@ -176,6 +183,7 @@ class Picture:
     device: str
     seconds: float
     remarks: tuple[str, ...]  # on how a file was read
+    frame_field: Field  # of the display window at full size
 
     @property
     def path(self) -> Path:

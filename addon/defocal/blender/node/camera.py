@@ -13,11 +13,11 @@ from ...errors import DefocalError
 from ...images.atomic import writing
 from ...images.parts import Window
 from ...lens import Lens
-from ...optics.depth import Pixels
+from ...look.settings import IDEAL, Look
 from ...worker.specs import Framing, ModelChoice, Optics
 from .. import preferences, scratch
 from ..state import STATE
-from . import group
+from . import group, look
 from .graph import Links
 
 OVERRIDES = {  # each switch of a node, and the fields of Lens that it takes from the node
@@ -37,6 +37,7 @@ class CameraState:
     clip_end: float = math.inf
     problem: str = ""
     width_in_shifts: float = 1.0  # the frame's; a shift of 1 is the side that the sensor spans
+    render_scale: float = 1.0
 
 
 @dataclass(frozen=True)
@@ -46,6 +47,7 @@ class NodeState:
     overrides: dict[str, Any]
     near_strength: float
     far_strength: float
+    look: Look = IDEAL
 
 
 def scene_cameras(scene: Scene) -> list[Object]:
@@ -83,7 +85,10 @@ def read_camera(scene: Scene, camera: Object | None) -> CameraState:
         "rotation": data.dof.aperture_rotation,
         "ratio": data.dof.aperture_ratio,
     }
-    return CameraState(lens, pixel_aspect, data.clip_end, width_in_shifts=across)
+    scale = render.resolution_percentage / 100
+    return CameraState(
+        lens, pixel_aspect, data.clip_end, width_in_shifts=across, render_scale=scale
+    )
 
 
 def camera_at(scene: Scene, frame: int) -> Object | None:
@@ -106,7 +111,7 @@ def read_node(tree: NodeTree, node: Node) -> NodeState:
     if chosen.override_view:
         overrides["ortho_width"] = None
     overrides |= changed_fields(tree, node)
-    return NodeState(overrides, chosen.near_strength, chosen.far_strength)
+    return NodeState(overrides, chosen.near_strength, chosen.far_strength, look.read(chosen))
 
 
 def changed_fields(tree: NodeTree, node: Node) -> dict[str, float]:
@@ -151,6 +156,8 @@ def optics(camera: CameraState, node: NodeState, tree: NodeTree) -> Optics:
         near_strength=node.near_strength,
         far_strength=node.far_strength,
         model=model_choice(tree),
+        look=node.look,
+        render_scale=camera.render_scale,
     )
 
 
@@ -203,25 +210,8 @@ def _focus_distance(camera: Object) -> float:
 def _aperture_file(image: Image) -> Path:
     files, revision = STATE.file.aperture_files, (*STATE.edits.revision(image), image.filepath)
     if revision not in files:
-        shape, path = _transmission(image), scratch.new_path(".npy")
+        shape, path = look.pixels_of(image), scratch.new_path(".npy")
         with writing(path):
             np.save(path, shape)
         files[revision] = path
     return files[revision]
-
-
-def _transmission(image: Image) -> Pixels:
-    """The image's brightness, centred on a square, top row first."""
-    width, height = image.size
-    if not width:
-        raise DefocalError(f'the aperture image "{image.name}" cannot be loaded')
-    pixels = np.empty((height, width, image.channels), np.float32)
-    image.pixels.foreach_get(pixels.ravel())
-    grey = pixels[::-1, :, :3].mean(axis=2)
-    if image.channels == 4 and not image.is_float:  # only float pixels are premultiplied
-        grey *= pixels[::-1, :, 3]
-    grey = np.nan_to_num(grey, posinf=0).clip(0)
-    if not grey.any():
-        raise DefocalError(f'the aperture image "{image.name}" is black: it lets no light in')
-    rows, columns = max(width - height, 0), max(height - width, 0)
-    return np.pad(grey, [(n // 2, n - n // 2) for n in (rows, columns)])

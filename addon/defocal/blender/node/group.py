@@ -12,7 +12,7 @@ from bpy.types import Node, NodeSocket, NodeTree
 from ...errors import DefocalError
 from ...worker.specs import SHARP_RADIUS
 
-FORMAT = 2  # format 1 had no lens inputs, and only the Image output
+FORMAT = 3  # format 2 had no look; format 1 also had no lens inputs, and only the Image output
 INPUTS = ("Image", "Depth", "Mask")
 LENS_INPUTS = {"Focus": "focus_distance", "F-Stop": "f_stop"}  # and the setting that each shows
 
@@ -49,7 +49,17 @@ def new() -> NodeTree:
 
 
 def upgrade(group: NodeTree) -> bool:
-    """Bring a group of format 1 up to date in place. Says whether it was one."""
+    """Bring an older group up to date in place. Says whether it was of format 1."""
+    was_first = _upgrade_first(group)
+    if group[_FORMAT_KEY] == 2 and not group.library:
+        if group.defocal.aperture_image:  # whose colour did not count then
+            group.defocal.aperture_colour = 0
+        group[_FORMAT_KEY] = FORMAT
+        hide(group)
+    return was_first
+
+
+def _upgrade_first(group: NodeTree) -> bool:
     nodes, needed = group.nodes, ("Input", "Output", "Result", "Scale", "Gate", "Switch")
     if group[_FORMAT_KEY] != 1 or group.library or not all(name in nodes for name in needed):
         return False
@@ -57,8 +67,7 @@ def upgrade(group: NodeTree) -> bool:
         group.links.new(nodes["Result"].outputs[0], target)
     nodes.remove(nodes["Scale"])  # it enlarged previews
     _add_lens_and_maps(group)
-    group[_FORMAT_KEY] = FORMAT
-    hide(group)
+    group[_FORMAT_KEY] = 2
     return True
 
 

@@ -12,6 +12,7 @@ from ...optics.aperture import MAX_BLADES
 from ...optics.viewpoints import MOST_VIEWS
 from ..state import STATE
 from . import camera, graph
+from .look import LookSettings
 
 RELATIVE_PATH = {"PATH_SUPPORTS_BLEND_RELATIVE"}
 
@@ -66,7 +67,7 @@ def _cameras_lens(tree: bpy.types.NodeTree) -> dict[str, float]:
     return {}
 
 
-class NodeSettings(PropertyGroup):
+class NodeSettings(LookSettings, PropertyGroup):
     override_focus: BoolProperty(
         name="Override Focus",
         description="Ignore the camera's focus",
@@ -146,7 +147,7 @@ class NodeSettings(PropertyGroup):
     aperture_image: PointerProperty(
         type=Image,
         name="Aperture Image",
-        description="The shape of the bokeh, white on black, in place of the blades",
+        description="The shape of the bokeh, on black, in place of the blades",
         update=_changed,
     )
     model: StringProperty(

@@ -96,25 +96,6 @@ class LensSection(NodeSection):
             )
 
 
-class LookSection(NodeSection):
-    bl_label = "Look"
-    bl_options: ClassVar = {"DEFAULT_CLOSED"}
-
-    def draw(self, context: Context) -> None:
-        chosen, layout = current_group(context).defocal, self.layout
-        fields(layout.column(align=True), chosen, "near_strength", "far_strength")
-        column = layout.column(align=True)
-        column.label(text="Aperture Image")
-        column.template_ID(chosen, "aperture_image", open="image.open")
-        fields(layout.column(align=True), chosen, "model")
-        column = layout.column(align=True)
-        column.prop(chosen, "override_view")
-        column = column.column(align=True)
-        column.active = chosen.override_view
-        fields(column, chosen, "focal_length", "sensor_width")
-        layout.operator("defocal.lens_from_file")
-
-
 class ResultSection(NodeSection):
     bl_label = "Result"
 

@@ -10,7 +10,10 @@ import numpy as np
 from bpy.props import BoolProperty, FloatVectorProperty
 from bpy.types import Context, Event, Operator
 
+from ...errors import DefocalError
+from ...look.focus import focused_on
 from ...optics.depth import inverse_depth
+from ..results import status
 from ..state import STATE
 from .editors import current_camera, current_group, current_picture, placement
 
@@ -127,8 +130,16 @@ class PickFocus(Operator):
             return False
         depth = np.load(picture.depth_path, mmap_mode="r")
         height, width = depth.shape
-        pixel = np.array([depth[height - 1 - math.floor(v * height), math.floor(u * width)]])
-        distance = 1 / max(float(inverse_depth(pixel)[0]), 1 / INFINITELY_FAR)
+        x, y = math.floor(u * width), height - 1 - math.floor(v * height)
+        distance = 1 / max(float(inverse_depth(np.array([depth[y, x]]))[0]), 1 / INFINITELY_FAR)
+        if spec := status.of(current_group(context)).spec:  # the focus plane may be tilted
+            optics = spec.optics
+            try:
+                lens = focused_on(optics.lens, optics.look, picture.frame_field, (x, y), distance)
+            except DefocalError as error:
+                self.report({"WARNING"}, str(error))
+                return True
+            distance = min(lens.focus_distance, INFINITELY_FAR)
         values = (distance, None, False) if self.camera else (distance, True)
         for (owner, name), value in zip(self._settings(context), values, strict=True):
             if getattr(owner, name) != value or name == "focus_distance":

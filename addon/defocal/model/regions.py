@@ -1,0 +1,155 @@
+"""Blur and composite the layers of one size in small regions, each with the bokeh of its place."""
+
+import math
+from collections.abc import Sequence
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from ..cores import runs, side_by_side
+from ..look.bokeh import Bokeh
+from ..optics import fourier
+from ..optics.aperture import APERTURE_SIZE
+from ..optics.depth import Pixels
+from ..optics.layer_blur import FADE_PAST, cell_shares, continued, presence, radius_in_taps
+from ..optics.planes import window
+from .wide import BLOCK
+
+# From the frame's middle to a corner. A cat's eye then moves by 6 % of its radius between two.
+REGIONS = 20
+SPACINGS = {1: (24, 40)}  # by scale: the least and the most taps from one region to the next
+OTHER_SPACINGS = (12, 40)
+FEATHER = 8  # taps over which two regions are cross-faded
+IMAGE_SIZES = {1: 32, 2: 64}  # by scale: at least two cells of the bokeh's image to a tap
+OTHER_IMAGE_SIZE = 96
+CHUNK_PIXELS = 30_000  # of the regions that are transformed together, in the processor's cache
+LEAST_COVERAGE = 1e-6  # under this, a blurred layer holds only the transform's rounding
+
+
+class Regions:
+    """For each group of channels, a picture with one pixel for each square of `scale` of a frame's.
+
+    A group shares one bokeh, so its picture is its channels and then its own coverage.
+    """
+
+    def __init__(
+        self, bokeh: Bokeh, groups: Sequence[list[int]], shape: Sequence[int], scale: int
+    ) -> None:
+        self._bokeh, self._groups, self._scale = bokeh, groups, scale
+        self.shape = [math.ceil(length / scale) for length in shape]
+        # The grid depends on no setting's value, so nothing jumps when one is animated.
+        least, most = SPACINGS.get(scale, OTHER_SPACINGS)
+        spacing = round(bokeh.frame.half_diagonal / REGIONS / scale)
+        self._spacing = min(max(spacing, least), most) if bokeh.differs_by_place else most
+        self._feather = FEATHER * bokeh.differs_by_place
+        self._side = self._spacing + self._feather
+        starts = (np.arange(0, length, self._spacing) - self._feather // 2 for length in self.shape)
+        self._starts = np.stack(np.meshgrid(*starts, indexing="ij")).reshape(2, -1)
+        self._places = bokeh.frame.places(*(self._starts + self._side / 2) * scale)
+        size = IMAGE_SIZES.get(scale, OTHER_IMAGE_SIZE) * bokeh.detail()
+        self._image_size = min(round(size), APERTURE_SIZE)
+        self._images: dict[tuple[int, int], Pixels] = {}  # by side and region
+        self._reaches = {side: bokeh.reach(side) for side in (-1, 1)}
+        count, side = self._starts.shape[1], self._side
+        self._pictures = [np.zeros((count, len(g) + 1, side, side), np.float32) for g in groups]
+        self._is_used = np.zeros(count, bool)
+
+    def add(self, planes: Pixels, blocks: Any, radius: float) -> None:
+        """Put a layer in front. `planes` are as `blurred_layer` takes them, over all of `shape`.
+
+        `blocks` are the (2, N) rows and columns of the frame's blocks that hold any of it.
+        """
+        side, extent = int(np.sign(radius)), radius_in_taps(radius, self._scale)
+        reach = math.ceil(extent * self._reaches[side] - 0.5) if side else 0
+        size = self._side + 2 * reach
+        bases = []
+        for group in self._groups if side else ():
+            edges = self._bokeh.edges(side, self._image_size, group[0])
+            shares = (cell_shares(extent * each, 2 * reach + 1) for each in edges)
+            bases.append(fourier.basis(size, *shares))
+        reached = self._reached(blocks, reach)
+        self._is_used[reached] = True
+        chunks = [reached[run] for run in runs(len(reached), CHUNK_PIXELS // size**2 + 1)]
+        side_by_side(partial(self._add_to, planes, radius, reach, bases), chunks)
+
+    def pictures(self) -> list[Pixels]:
+        """The regions, cross-faded."""
+        side, before = self._side, self._feather // 2
+        ramp = ((np.arange(side) + 0.5) / (self._feather or 0.5)).clip(0, 1).astype(np.float32)
+        fades = []
+        for starts in self._starts:  # the outermost have no neighbour to share with
+            rising = np.where((starts == starts.min())[:, None], 1, ramp)
+            fades.append(rising * np.where((starts == starts.max())[:, None], 1, ramp[::-1]))
+
+        def stitched(regions: Pixels) -> Pixels:
+            whole = np.zeros((regions.shape[1], *self._starts.max(axis=1) + before + side), "f4")
+            for index in np.flatnonzero(self._is_used):
+                y, x = self._starts[:, index] + before
+                fade = fades[0][index, :, None] * fades[1][index]
+                whole[:, y : y + side, x : x + side] += regions[index] * fade
+            return whole[:, before : before + self.shape[0], before : before + self.shape[1]]
+
+        return side_by_side(stitched, self._pictures)
+
+    def _reached(self, blocks: Any, reach: int) -> Any:
+        """The regions that light from those blocks falls in."""
+        counts = np.zeros(blocks.max(axis=1) + 2, np.int32)
+        counts[*blocks + 1] = 1
+        counts = counts.cumsum(0).cumsum(1)
+        ends = np.array(counts.shape)[:, None] - 1
+        top, left = ((self._starts - reach) * self._scale // BLOCK).clip(0, ends)
+        bottom, right = (-(-(self._starts + self._side + reach) * self._scale // BLOCK)).clip(
+            0, ends
+        )
+        held = counts[bottom, right] - counts[top, right] - counts[bottom, left] + counts[top, left]
+        return np.flatnonzero(held)
+
+    def _add_to(
+        self, planes: Pixels, radius: float, reach: int, bases: list[fourier.Basis], regions: Any
+    ) -> None:
+        fades, coverage = radius <= FADE_PAST, len(planes) - 2
+        squares = self._squares(planes, regions, reach, spare=fades)
+        if fades:
+            squares[-1] = presence(squares[coverage])
+        if radius:
+            spectra = fourier.transformed(squares, fourier.basis(squares.shape[1]))
+            images = self._images_of(int(np.sign(radius)), regions)
+        for index, (group, picture) in enumerate(zip(self._groups, self._pictures, strict=True)):
+            wanted = [*group, *range(coverage, len(squares))]
+            if radius:
+                kernels = fourier.transformed(images[index % len(images)], bases[index])
+                kernels *= 1 / kernels[:1, :, :1].real
+                products = spectra[wanted]
+                products *= kernels
+                blurred = fourier.restored(products, self._side)
+                blurred[: len(group) + 1] *= blurred[len(group)] > LEAST_COVERAGE
+            else:
+                blurred = squares[wanted]
+            layer = continued(blurred[:-1], blurred[-1:]) if fades else continued(blurred, None)
+            layer, behind = layer.transpose(2, 0, 1, 3), picture[regions]
+            behind *= np.ascontiguousarray(1 - layer[:, -1:])
+            behind += layer
+            picture[regions] = behind
+
+    def _squares(self, planes: Pixels, regions: Any, reach: int, spare: int) -> Pixels:
+        """What each region's blur reads, as `fourier` takes it, and `spare` more planes."""
+        size, (height, width) = self._side + 2 * reach, self.shape
+        squares = np.empty((len(planes) + spare, size, len(regions), size), np.float32)
+        for index, (y, x) in enumerate((self._starts[:, regions] - reach).T.tolist()):
+            top, left = max(y, 0), max(x, 0)
+            part = planes[:, top : y + size, left : x + size]
+            if y < 0 or x < 0 or y + size > height or x + size > width:
+                part = window(
+                    part, range(y - top, y - top + size), range(x - left, x - left + size)
+                )
+            squares[: len(planes), :, index] = part
+        return squares
+
+    def _images_of(self, side: int, regions: Any) -> Pixels:
+        """As `Bokeh.images`, made once for all the layers. Without a difference, there is one."""
+        wanted = regions.tolist() if self._bokeh.differs_by_place else [0]
+        if new := [region for region in wanted if (side, region) not in self._images]:
+            made = self._bokeh.images(side, self._image_size, self._places[:, new])
+            self._images.update({(side, region): made[:, :, i] for i, region in enumerate(new)})
+        return np.stack([self._images[side, region] for region in wanted], axis=2)

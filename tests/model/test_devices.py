@@ -294,11 +294,12 @@ def test_two_webgpu_models_run_from_two_threads(webgpu):
 
 def test_nodes_and_readbacks_are_counted(webgpu, tmp_path):
     counting = pytest.importorskip("defocal_training.evaluation.placement", reason="it needs onnx")
-    on_pictures = ("Exp", "x", "a"), ("Softsign", "a", "b"), ("Tanh", "b", "c"), ("Add", "c d", "y")
+    # The plugin has no kernel for Shrink.
+    on_pictures = ("Exp", "x", "a"), ("Shrink", "a", "b"), ("Tanh", "b", "c"), ("Add", "c d", "y")
     on_shapes = ("Shape", "x", "shape"), ("ConstantOfShape", "shape", "d")
     placed = counting.placement(small_model(tmp_path, *on_shapes, *on_pictures), "webgpu")
     assert (placed.computing_share, placed.readbacks) == (0.75, 1)
-    assert placed.left_on_cpu == {"Softsign": 1}
+    assert placed.left_on_cpu == {"Shrink": 1}
     assert placed.share < placed.computing_share
 
 

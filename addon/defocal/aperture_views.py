@@ -7,6 +7,7 @@ model has much less to guess, and what changes across the lens, such as a glint,
 import math
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import cached_property
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -16,6 +17,7 @@ from .lens import Lens
 from .optics.aperture import Aperture, aperture_extent
 from .optics.depth import Pixels
 from .optics.planes import enlarged, neighbours, window
+from .optics.pooling import pooled_view
 from .optics.radius import largest_of
 from .optics.surround import Surround
 from .optics.viewpoints import (
@@ -36,6 +38,7 @@ WIDE_SAMPLES = 1 / 16  # of all; what the wide view adds is only ever seen blurr
 LEAST_MARGIN = 0.07  # of the frame's width; the wide view sees at least this far past each side
 LEAST_ZOOM = 0.25
 LOBES = 3  # of the Lanczos filter that shifts a view
+POOLED_FROM = 1.5  # times an equal share of the light; then the central view borrows samples
 BLOCK = 8  # px a side, at which a mask's reach is worked out
 
 
@@ -128,7 +131,10 @@ class _Blur:
     def of_all(self) -> Pixels:
         places = [self._place(view.viewpoint) for view in self.views]
         shares = shares_of(self.aperture, places)
-        used = [each for each in zip(self.views, places, shares, strict=True) if each[2]]
+        centre, *others = self.views
+        if shares[0] and (need := min(shares[0].weight * len(places) - POOLED_FROM, 1)) > 0:
+            centre = centre._replace(rgba=(1 - need) * centre.rgba + need * self._pooled.rgba)
+        used = [each for each in zip([centre, *others], places, shares, strict=True) if each[2]]
         picture = np.zeros_like(self.views[0].rgba)
         for index, (view, place, share) in enumerate(used):
             assert share
@@ -138,7 +144,7 @@ class _Blur:
         return picture
 
     def of_centre(self, radius: Pixels) -> Pixels:
-        rgba, depth = self._extended(self.views[0], (0.0, 0.0), self.room)
+        rgba, depth = self._extended(self._pooled, (0.0, 0.0), self.room)
         # The mask continues outwards, as the share of the lens's blur that it leaves.
         own, whole = self._radius(self.views[0].depth), self._radius(depth)
         kept = np.divide(radius, own, out=np.ones_like(own), where=own != 0).clip(0, 4)
@@ -148,6 +154,15 @@ class _Blur:
         return self.model.defocus(
             rgba, depth, self.lens, radius=whole, aperture=self.aperture, progress=self.progress
         )[frame]
+
+    @cached_property
+    def _pooled(self) -> ApertureView:
+        centre, *others = self.views
+        moved = self._radius_at(self.views[-1].viewpoint.focus)
+        seen = ((v.rgba, self._radius(v.depth) - moved, self._place(v.viewpoint)) for v in others)
+        with np.errstate(invalid="ignore", over="ignore"):  # the model clears NaN and Inf
+            rgba = pooled_view(centre.rgba, self._radius(centre.depth) - moved, seen)
+        return centre._replace(rgba=rgba)
 
     def _blurred(
         self, view: ApertureView, place: Place, share: Share, index: int, count: int

@@ -103,6 +103,15 @@ def test_views_beat_one_view_under_any_lens(views, change, gain):
     assert psnr(blurred(views, lens), truth) > psnr(blurred(views[:1], lens), truth) + gain
 
 
+@pytest.mark.parametrize(("f_stop", "mask"), [(30, 1), (0.3, 0)])
+def test_where_only_the_central_view_is_used_it_has_the_others_samples(views, f_stop, mask):
+    random, lens = np.random.default_rng(0), replace(LENS, f_stop=f_stop)
+    grains = (random.normal(0, 0.02, (HEIGHT, WIDTH, 4)) * (1, 1, 1, 0) for _ in views)
+    noisy = [v._replace(rgba=np.float32(v.rgba + n)) for v, n in zip(views, grains, strict=True)]
+    picture = blurred(noisy, lens, radius=mask * lens.blur_radius(views[0].depth, WIDTH))
+    assert psnr(picture, views[0].rgba) > psnr(noisy[0].rgba, views[0].rgba) + 0.5
+
+
 def test_more_views_come_closer():
     truth = through(LENS)
     scores = [psnr(blurred(rendered(count)), truth) for count in (1, 2, 4, 9)]

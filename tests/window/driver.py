@@ -43,6 +43,9 @@ class Desktop:
             "--python-expr",
             "import bpy; view = bpy.context.preferences.view\n"
             "view.show_splash = view.use_save_prompt = view.show_tooltips = False\n"
+            # In software, a smoothed viewport takes half of all the tests' time.
+            "bpy.context.preferences.system.viewport_aa, view.smooth_view = 'OFF', 0\n"
+            "bpy.context.preferences.system.use_overlay_smooth_wire = False\n"
             "bpy.ops.wm.save_userpref()",
         )
         self._preferences = (self.folder / "profile/config/userpref.blend").read_bytes()

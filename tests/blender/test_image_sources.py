@@ -4,9 +4,11 @@ import bpy
 import numpy as np
 import OpenEXR
 import pytest
+from PIL import ExifTags, Image
 
 import defocal
 from defocal.blender import versions
+from defocal.blender.node import wiring
 from defocal.blender.results import status
 from defocal.frames.aperture_views import view_parts
 from defocal.images.files import write_parts
@@ -246,3 +248,53 @@ def test_a_deep_file_is_blurred_sample_by_sample(studio, noise, settle, shown):
     settle()
     assert not np.allclose(shown(node), expected, atol=0.05)
     assert "flattened" in status.of(node.node_tree).picture.remarks[-1]
+
+
+def test_the_user_can_say_what_a_files_depth_holds(studio, noise, settle, shown):
+    depth, _ = slanted_edge()
+    write_foreign(path := studio.folder / "shot.exr", noise, {"Z": depth})
+    open_source(studio, path)
+    node, frame = studio.tree.nodes["Defocal"], defocal.read_frame(path)
+    chosen = node.node_tree.defocal
+    for kind, scale, lens in ("inverse", 9, LENS), ("distance", 1, LENS), ("radius", 0.5, None):
+        chosen.depth_kind, chosen.depth_scale = kind.upper(), scale
+        settle()
+        expected = defocal.defocus_frame(frame, lens, depth_kind=kind, depth_scale=scale)
+        assert np.allclose(shown(node), expected, atol=1e-4), kind
+
+    studio.tree.links.new(studio.tree.nodes.new("ShaderNodeMath").outputs[0], node.inputs["Depth"])
+    settle()
+    assert "linked straight from a file" in status.of(node.node_tree).error
+
+
+@pytest.mark.parametrize("orientation", [1, 6])
+def test_a_photograph_with_a_smaller_map(studio, noise, refused, orientation):
+    photo, exif = studio.folder / "photo.tif", Image.Exif()
+    exif[ExifTags.Base.Orientation] = orientation
+    Image.fromarray(np.uint8(255 * noise[..., :3])).save(photo, exif=exif)
+    nearness = np.uint16(60_000 / slanted_edge()[0][::2, ::2])
+    Image.fromarray(nearness).save(studio.folder / "map.png")
+    tree = versions.ensure_compositor(studio.scene)
+    tree.nodes.remove(studio.render_layers)
+    picture, depth = (tree.nodes.new("CompositorNodeImage") for _ in range(2))
+    picture.image, depth.image = map(bpy.data.images.load, (str(photo), f"{photo.parent}/map.png"))
+    node = wiring.add(studio.scene, "ViewLayer", picture)
+    tree.links.new(depth.outputs[0], node.inputs["Depth"])
+    assert "Set Depth Holds" in refused()
+
+    chosen = node.node_tree.defocal
+    chosen.depth_kind, chosen.map_blur, studio.camera.dof.focus_distance = "NEAR", 5, 0.5
+    frame = defocal.read_frame(photo, depth_file=studio.folder / "map.png")
+    nearest = (0, 0) if orientation == 1 else (47, 0)
+    expected = defocal.defocus_frame(frame, blur=5, focus_at=nearest, white="near")
+    assert studio.psnr(studio.render(), np.rot90(expected, orientation != 1)) > 40
+
+
+def test_a_sensors_holes_can_be_filled(studio, noise):
+    depth = np.full((48, 64), 2, np.float32)
+    depth[10:20, 10:20] = 0
+    write_foreign(studio.folder / "shot.exr", noise, {"Z": depth})
+    open_source(studio, studio.folder / "shot.exr")
+    assert not np.allclose(studio.render(), noise, atol=0.05)
+    studio.tree.nodes["Defocal"].node_tree.defocal.fill_holes = True
+    assert np.allclose(studio.render(), noise, atol=1e-4)

@@ -15,6 +15,7 @@ PANELS = panels.in_every_editor(
     panels.Main,
     panels.LensSection,
     panels.LookSection,
+    panels.FileSection,
     panels.ResultSection,
     depth.DepthSection,
     models.ModelsSection,

@@ -29,8 +29,10 @@ class Inputs:
         self._centre = self._read(source)
         self._others: list[ApertureView] = []  # as far as they have been read
         self._file: Frame | None = None
+        self._unread = ""  # why the file's depth could not be taken
         if source.files:
-            self._file = image_files.read(source.files, self._centre.images)
+            found = image_files.read(source.files, self._centre.images)
+            self._file, self._unread = (None, found) if isinstance(found, str) else (found, "")
         if self._file and self._file.rgba.shape != self._centre.rgba.shape:  # resized on the way
             self._file = None
         self._has_files_depth = bool(self._file and source.files and source.files.depth)
@@ -46,18 +48,23 @@ class Inputs:
         if self.deep:  # Blender's own flattening knows nothing of volumes
             self._centre = replace(self._centre, rgba=self.deep.rgba)
 
-    def centre(self, optics: Optics) -> tuple[Passes, list[str]]:
-        """The central view with planar Z, and remarks for the panel."""
-        centre = self._centre
+    def centre(self, optics: Optics) -> tuple[Passes, Optics, list[str]]:
+        """The central view with planar Z, the optics that suit it, and remarks for the panel."""
+        centre, use = self._centre, optics.depth_use
         remarks: list[str] = []
         if self._file and self._has_files_depth:
-            depth, remarks = image_files.planar_z(self._file, optics.lens)
+            depth, lens, remarks = image_files.planar_z(self._file, optics.lens, use)
             centre = centre if depth is centre.depth else replace(centre, depth=depth)
+            optics = replace(optics, lens=lens)
+        elif (use.kind, use.scale) != ("AUTO", 1):
+            raise DefocalError(self._unread or image_files.NEEDS_A_FILE)
+        if self._at_hand() and (use.kind, use.scale) != ("AUTO", 1):
+            raise DefocalError("aperture views hold Z: reset Depth Holds and Depth Scale")
         if len(self._at_hand()) > 1 and not self.source.has_views:
             remarks.append("Only the central view is used, as the others cannot reach the node")
         if self._file and self._file.samples and not self.deep:
             remarks.append("The deep file is flattened, as its colour or depth changes on the way")
-        return centre, remarks
+        return centre, optics, remarks
 
     def views(
         self, request: Request, centre: Passes, optics: Optics, centre_only: bool = False

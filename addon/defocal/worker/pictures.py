@@ -9,7 +9,6 @@ import numpy as np
 from ..aperture_views import defocus_views
 from ..frames.aperture_views import write_views
 from ..frames.deep import deep_view
-from ..frames.depth_pass import DepthMapping
 from ..frames.reading import Frame
 from ..images import exr
 from ..images.atomic import writing
@@ -20,6 +19,7 @@ from ..optics.depth import Pixels
 from ..optics.radius import largest_of, masked
 from ..optics.viewpoints import ApertureView
 from .client import Launch, Worker
+from .image_files import mapping_of
 from .inputs import Inputs
 from .passes import Passes
 from .server import Request
@@ -41,9 +41,8 @@ class PictureMaker:
         self, request: Request, spec: PictureSpec, folder: Path, most_pixels: int = 0
     ) -> Picture:
         """A frame with more than `most_pixels`, if that is given, comes out as a preview."""
-        optics = spec.optics
-        model, inputs = self.model(optics.model), self._read(spec.source, folder.parent)
-        full, remarks = inputs.centre(optics)
+        model, inputs = self.model(spec.optics.model), self._read(spec.source, folder.parent)
+        full, optics, remarks = inputs.centre(spec.optics)
         step = full.step_for(most_pixels) if most_pixels else 1
         used = full.reduced(step)
         views = inputs.views(request, used, optics, centre_only=step > 1)
@@ -58,7 +57,7 @@ class PictureMaker:
             size=full.display_window[2:],
             width=full.data_window.width,
             largest_radius=largest_of([radius]) * step,
-            sharp_range=spec.optics.sharp_range(full.frame_width),
+            sharp_range=optics.sharp_range(full.frame_width),
             device=model.device,
             seconds=time.perf_counter() - start,
             remarks=tuple(remarks),
@@ -69,8 +68,8 @@ class PictureMaker:
 
     def save_views(self, request: Request, spec: PictureSpec, path: Path, scratch: Path) -> None:
         """As they reach the node, with the present lens."""
-        optics, inputs = spec.optics, self._read(spec.source, scratch)
-        centre, _ = inputs.centre(optics)
+        inputs = self._read(spec.source, scratch)
+        centre, optics, _ = inputs.centre(spec.optics)
         share = centre.display_window.width / centre.frame_width  # under 1 if cropped to a border
         views = [
             ApertureView(rgba, depth, replace(at, magnification=at.magnification / share))
@@ -109,7 +108,8 @@ def _defocus(
     aperture = replace(optics.lens.aperture.on_pixels(optics.pixel_aspect), image=shape)
     radius = optics.lens.blur_radius(views[0].depth, inputs.frame_width, optics.pixel_aspect)
     radius = _scaled(radius, optics, inputs.mask)
-    if deep_file and (deep := deep_view(deep_file, optics.lens, DepthMapping(), mask=inputs.mask)):
+    mapping = mapping_of(optics.depth_use)
+    if deep_file and (deep := deep_view(deep_file, optics.lens, mapping, mask=inputs.mask)):
         radii, sky = _scaled(deep.radii, optics, None), deep.sky * optics.far_strength
         return defocus_samples(deep.samples, radii, inputs.rgba, radius, sky, aperture), radius
     rgba = defocus_views(

@@ -85,7 +85,7 @@ class Upstream:
 
 @dataclass(frozen=True)
 class FileOutput:
-    """An output of an Image node that holds an EXR."""
+    """An output of an Image node that shows a file."""
 
     node: str
     label: str  # of the layer or the channel; empty leaves it to the names in the file
@@ -99,6 +99,7 @@ class ImageFiles:
     depth: FileOutput | None  # None if it goes through other nodes
     is_depth_linked: bool
     is_picture_plain: bool  # no node and no colour transform changes it on the way
+    fill_holes: bool
 
 
 @dataclass(frozen=True)
@@ -129,6 +130,15 @@ class ModelChoice:
 
 
 @dataclass(frozen=True)
+class DepthUse:
+    """What the depth of an Image node's file holds."""
+
+    kind: str  # AUTO, or a depth kind or a white of `DepthMapping` in capitals
+    scale: float
+    map_blur: float  # px; the largest radius, for a map that holds no distances
+
+
+@dataclass(frozen=True)
 class Optics:
     """Everything but the pixels that decides the picture."""
 
@@ -139,6 +149,7 @@ class Optics:
     near_strength: float
     far_strength: float
     model: ModelChoice
+    depth_use: DepthUse
 
     def sharp_range(self, frame_width: float) -> tuple[float, float]:
         """The distances between which the blur's radius is under SHARP_RADIUS, exactly."""

@@ -14,7 +14,7 @@ from ...images.atomic import writing
 from ...images.parts import Window
 from ...lens import Lens
 from ...optics.depth import Pixels
-from ...worker.specs import Framing, ModelChoice, Optics
+from ...worker.specs import DepthUse, Framing, ModelChoice, Optics
 from .. import preferences, scratch
 from ..state import STATE
 from . import group
@@ -142,7 +142,8 @@ def lens_of(fields: dict[str, Any]) -> Lens:
 
 def optics(camera: CameraState, node: NodeState, tree: NodeTree) -> Optics:
     check(camera, node)
-    image = tree.defocal.aperture_image
+    chosen = tree.defocal
+    image = chosen.aperture_image
     return Optics(
         lens=lens_of(camera.lens | node.overrides),
         aperture_image=image and _aperture_file(image),
@@ -151,6 +152,7 @@ def optics(camera: CameraState, node: NodeState, tree: NodeTree) -> Optics:
         near_strength=node.near_strength,
         far_strength=node.far_strength,
         model=model_choice(tree),
+        depth_use=DepthUse(chosen.depth_kind, chosen.depth_scale, chosen.map_blur),
     )
 
 

@@ -12,6 +12,8 @@ from . import group
 # A File Output node cannot save where these have moved a picture to.
 _MOVERS = {"TRANSLATE", "TRANSFORM", "STABILIZE2D"}
 
+_READABLE = (".exr", ".png", ".jpg", ".jpeg", ".tif", ".tiff", ".webp")
+
 
 class Links:
     """A tree's working links. `socket.links` scans the whole tree on every use."""
@@ -87,11 +89,11 @@ class Feed:
 
     @property
     def picture_file(self) -> NodeSocket | None:
-        """The output of the one Image node that the picture comes from, if that holds an EXR."""
+        """The output of the one Image node that the picture comes from, if that shows a file."""
         outputs = [output for output, _ in self._picture_pairs if output.node.type == "IMAGE"]
         if self.layers or len({each.node for each in outputs}) != 1:
             return None
-        colours = (each for each in outputs if each.type == "RGBA" and is_exr_file(each.node))
+        colours = (each for each in outputs if each.type == "RGBA" and shows_file(each.node))
         return next(colours, None)
 
     @property
@@ -169,12 +171,16 @@ def layer_of(scene: Scene, node: Node) -> Layer | None:
     return None
 
 
-def is_exr_file(node: Node) -> bool:
-    """Whether it is an Image node that shows an EXR just as it lies on disk."""
+def shows_file(node: Node, suffixes: tuple[str, ...] = _READABLE) -> bool:
+    """Whether it is an Image node that shows such a file just as it lies on disk."""
     image = node.image if node.type == "IMAGE" else None
     if image is None or image.packed_file or image.is_dirty:
         return False
-    return image.source in ("FILE", "SEQUENCE") and image.filepath.lower().endswith(".exr")
+    return image.source in ("FILE", "SEQUENCE") and image.filepath.lower().endswith(suffixes)
+
+
+def is_exr_file(node: Node) -> bool:
+    return shows_file(node, (".exr",))
 
 
 def nested_nodes(node: Node) -> Iterator[Node]:

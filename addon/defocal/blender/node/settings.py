@@ -5,7 +5,14 @@ import math
 from collections.abc import Callable
 
 import bpy
-from bpy.props import BoolProperty, FloatProperty, IntProperty, PointerProperty, StringProperty
+from bpy.props import (
+    BoolProperty,
+    EnumProperty,
+    FloatProperty,
+    IntProperty,
+    PointerProperty,
+    StringProperty,
+)
 from bpy.types import Context, Image, PropertyGroup
 
 from ...optics.aperture import MAX_BLADES
@@ -173,6 +180,46 @@ class NodeSettings(PropertyGroup):
         description="If set, each render saves the frame's views here, as one EXR. # is the frame",
         subtype="FILE_PATH",
         options=RELATIVE_PATH,
+    )
+    depth_kind: EnumProperty(
+        name="Depth Holds",
+        description="What the depth means, if it comes straight from a file",
+        items=[
+            ("AUTO", "Automatic", "Distances, in the way that the file's names tell"),
+            ("PLANAR", "Z", "Distances along the view axis"),
+            ("DISTANCE", "Ray Distance", "Distances along each pixel's ray"),
+            ("INVERSE", "1/Z", "As Nuke's own renderer stores it"),
+            ("RADIUS", "Blur Radius", "Pixels, negative in front of the focus. No lens is used"),
+            ("NEAR", "Map, White Is Near", "An estimated map, which holds no distances"),
+            ("FAR", "Map, White Is Far", "An estimated map, which holds no distances"),
+        ],
+        options=set(),
+        update=_changed,
+    )
+    depth_scale: FloatProperty(
+        name="Depth Scale",
+        description="Multiplies a file's distances or radii: 0.01 for centimetres",
+        default=1,
+        min=1e-6,
+        precision=4,
+        options=set(),
+        update=_changed,
+    )
+    map_blur: FloatProperty(
+        name="Map Blur",
+        description="The largest blur radius for a map, in place of an f-stop",
+        default=12,
+        min=0.01,
+        soft_max=100,
+        subtype="PIXEL",
+        options=set(),
+        update=_changed,
+    )
+    fill_holes: BoolProperty(
+        name="Fill Holes",
+        description="Give what a sensor did not measure the nearest measured depth",
+        options=set(),
+        update=_changed,
     )
     focus_view: BoolProperty(
         name="Focus View",

@@ -26,8 +26,10 @@ def add(scene: Scene, view_layer: str, selected: Node | None = None) -> Node:
         n for n in tree.nodes if n.type == "R_LAYERS" or _is_depth_image(n) or _is_input(scene, n)
     ]
     # Blender has no socket for the depth in many an EXR, which the node then finds by itself.
-    files = [n for n in tree.nodes if graph.is_exr_file(n) and _picture(n) and n not in sources]
-    sources += [n for n in files if n == selected or not sources]
+    files = [n for n in tree.nodes if graph.shows_file(n) and _picture(n) and n not in sources]
+    exrs = [n for n in files if graph.is_exr_file(n)]
+    sources += [n for n in exrs if n == selected or not sources]
+    sources = sources or [n for n in files if n == selected]  # a photograph, to be given a map
     sources.sort(key=lambda n: (n not in used, getattr(n, "layer", None) != view_layer))
     if not sources:
         sources = [_render_layers(scene, tree, view_layer)]

@@ -9,7 +9,7 @@ from ...errors import DefocalError
 from .. import versions
 from ..image_paths import image_path
 from ..node import camera
-from ..node.graph import Feed
+from ..node.graph import Feed, is_exr_file
 from ..state import STATE
 
 
@@ -25,6 +25,8 @@ def take(scene: Scene, node: Node, others_only: bool = False) -> str:
     frames = range(source.frame_start, source.frame_start + max(source.frame_duration, 1))
     if source.image.source == "FILE":
         frames = frames[:1]
+    elif others_only and not is_exr_file(source):  # each would have to be decoded
+        return ""
     paths = [Path(image_path(source, frame)) for frame in frames]
     asked = STATE.worker.ask("recorded_lenses", {"paths": paths, "others_only": others_only})
     lenses = dict(zip(frames, STATE.worker.wait(asked), strict=True))

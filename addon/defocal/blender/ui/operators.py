@@ -47,7 +47,7 @@ class AddNode(Operator):
 
 
 class LensFromFile(Operator):
-    """Override the lens with the one that the Image node's EXR files record, frame by frame"""
+    """Override the lens with the one that the Image node's files record, frame by frame"""
 
     bl_idname = "defocal.lens_from_file"
     bl_label = "Lens from File"
@@ -57,7 +57,7 @@ class LensFromFile(Operator):
     def poll(cls, context: Context) -> bool:
         node = current_node(context)
         if node is None or Feed(context.scene, node).picture_file is None:
-            cls.poll_message_set("The node's picture does not come from an EXR file")
+            cls.poll_message_set("The node's picture does not come from a file")
             return False
         return is_between_renders(cls)
 

@@ -112,7 +112,17 @@ class LookSection(NodeSection):
         column = column.column(align=True)
         column.active = chosen.override_view
         fields(column, chosen, "focal_length", "sensor_width")
+
+
+class FileSection(NodeSection):
+    bl_label = "From a File"
+    bl_options: ClassVar = {"DEFAULT_CLOSED"}
+
+    def draw(self, context: Context) -> None:
+        chosen, layout = current_group(context).defocal, self.layout
         layout.operator("defocal.lens_from_file")
+        fields(layout.column(align=True), chosen, "depth_kind", "depth_scale", "map_blur")
+        layout.prop(chosen, "fill_holes")
 
 
 class ResultSection(NodeSection):

@@ -147,7 +147,7 @@ def test_another_size_is_named_and_not_shown(studio, animated, settle, shown):
         bpy.ops.defocal.refocus_animation()
 
 
-@pytest.mark.parametrize("engine", ["CYCLES", versions.EEVEE])
+@pytest.mark.parametrize("engine", ["CYCLES", pytest.param(versions.EEVEE, marks=pytest.mark.slow)])
 def test_refocus_animation_equals_a_new_render_without_one(studio, traced, engine):
     subject, _ = studio.still_life()
     subject.driver_add("location", 0).driver.expression = "0.2 * frame - 0.4"

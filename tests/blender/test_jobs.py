@@ -58,6 +58,7 @@ def test_a_failed_job_says_why(studio, tools, finished):
         bpy.ops.defocal.generate()
 
 
+@pytest.mark.slow
 def test_train_export_and_render_with_the_result(studio, tools, finished):
     pytest.importorskip("torch")
     preferences.chosen().python = sys.executable

@@ -204,7 +204,7 @@ def test_an_impossible_lens_is_refused(studio, refused):
     assert "focus distance must be a positive number" in refused()
 
 
-@pytest.mark.parametrize("engine", ["CYCLES", versions.EEVEE])
+@pytest.mark.parametrize("engine", ["CYCLES", pytest.param(versions.EEVEE, marks=pytest.mark.slow)])
 def test_a_wall_at_the_focus_distance_is_sharp_into_the_corners(studio, engine):
     studio.card(2, 8, (0.8, 0.8, 0.8), checks=41)
     studio.scene.render.engine = engine

@@ -86,6 +86,7 @@ def test_each_view_stands_where_it_says(studio, change):
     assert_parallax(studio, lens_of(studio))
 
 
+@pytest.mark.slow
 def test_eevee_renders_the_views_with_shared_samples(studio):
     def note(scene, depsgraph):
         if depsgraph.mode == "RENDER" and scene.render.engine == versions.EEVEE:

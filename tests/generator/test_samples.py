@@ -93,6 +93,7 @@ def test_frames_of_one_set_share_its_things_whatever_their_order(generate, conte
     assert first["camera_to_world"] != again["camera_to_world"]
 
 
+@pytest.mark.slow
 def test_eevee_gives_holmstrom_a_truth_without_noise(generate, tmp_path, monkeypatch):
     monkeypatch.setenv("EGL_PLATFORM", "surfaceless")
     flags = "--preset holmstrom-eevee --count 2 --shard 1/2 --size 320x180"

@@ -69,6 +69,7 @@ def test_a_real_scene_is_rendered_refocused_and_saved(desktop, start, tmp_path, 
     assert not blender("[name for name in ('OpenEXR', 'onnxruntime') if name in sys.modules]")
 
 
+@pytest.mark.slow
 def test_the_sharp_picture_and_the_progress_show_while_the_model_runs(blender, until):
     worker = blender("state().worker.process.pid")
     os.kill(worker, signal.SIGSTOP)
@@ -108,6 +109,7 @@ def test_the_preview_and_the_tint_are_seen_but_never_saved(blender, until):
     assert np.array_equal(refocused.rgba, saved_as(blender, "rendered.exr").rgba)
 
 
+@pytest.mark.slow
 def test_pick_focus_follows_a_drag_on_the_backdrop_and_sets_the_camera(blender, desktop, until):
     blender.render()
     blender.point_at("IMAGE_EDITOR", -1)
@@ -140,6 +142,7 @@ def test_pick_focus_follows_a_drag_on_the_backdrop_and_sets_the_camera(blender, 
     assert not blender("node().node_tree.defocal.override_focus")
 
 
+@pytest.mark.slow
 def test_an_animation_is_refocused_after_reopening(blender, start, until):
     blender(
         "scene.frame_end, scene.render.filepath = 2, '//frame'\n"
@@ -178,6 +181,7 @@ def test_an_animation_is_refocused_after_reopening(blender, start, until):
 
 
 @pytest.mark.parametrize("engine", ["CYCLES", "BLENDER_EEVEE"])
+@pytest.mark.slow
 def test_a_viewports_local_camera_is_followed_or_refused(blender, until, engine):
     blender(
         f"scene.render.engine = {engine!r}\n"
@@ -228,6 +232,7 @@ def test_depth_from_photographs_opens_on_its_own_picture(blender, until):
     blender.until("any(each.picture for each in state().file.statuses.values())")
 
 
+@pytest.mark.slow
 def test_the_timeline_loads_frames_and_leaves_the_interface_as_it_is(blender, desktop):
     blender("scene.frame_end, scene.render.filepath = 3, str(FOLDER / 'frame')")
     blender.render("ctrl+F12")

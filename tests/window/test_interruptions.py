@@ -40,7 +40,7 @@ def renders_again(blender):
     return blender("status().picture is not None and not status().error")
 
 
-@pytest.mark.parametrize("stage", ["path tracing", "model"])
+@pytest.mark.parametrize("stage", [pytest.param("path tracing", marks=pytest.mark.slow), "model"])
 def test_esc_closing_the_window_and_undo(blender, stage):
     for keys in (["Escape"], ["alt+F4"], ["ctrl+z"]):
         begin(blender, stage)
@@ -89,6 +89,7 @@ def test_views_are_rendered_refocused_and_cancelled(blender):
 
 
 @pytest.mark.parametrize("stage", ["path tracing", "model"])
+@pytest.mark.slow
 def test_a_new_file(blender, stage):
     begin(blender, stage)
     blender("bpy.ops.wm.read_homefile()")
@@ -97,6 +98,7 @@ def test_a_new_file(blender, stage):
     assert renders_again(blender)
 
 
+@pytest.mark.slow
 def test_an_undo_before_the_render_has_been_prepared(blender):
     blender(
         "with inside(editor('VIEW_3D')):\n"
@@ -108,6 +110,7 @@ def test_an_undo_before_the_render_has_been_prepared(blender):
 
 
 @pytest.mark.parametrize("stage", ["path tracing", "model"])
+@pytest.mark.slow
 def test_quitting_leaves_no_process_and_no_borrowed_preference(blender, start, stage):
     blender("bpy.context.preferences.filepaths.render_cache_directory = '/mine'")
     worker = begin(blender, stage)
@@ -120,6 +123,7 @@ def test_quitting_leaves_no_process_and_no_borrowed_preference(blender, start, s
 
 
 @pytest.mark.parametrize("stage", ["path tracing", "model"])
+@pytest.mark.slow
 def test_disabling_the_extension(blender, stage):
     worker = begin(blender, stage)
     blender("bpy.ops.preferences.addon_disable(module=EXTENSION)")
@@ -159,6 +163,7 @@ def test_only_the_main_thread_writes_to_blenders_data(blender):
     assert blender("scene.users == users")
 
 
+@pytest.mark.slow
 def test_editing_and_saving_during_an_animation(blender, start):
     blender("scene.frame_end, scene.render.filepath = 6, str(FOLDER / 'frame')")
     blender.render("ctrl+F12", wait=False)
@@ -175,6 +180,7 @@ def test_editing_and_saving_during_an_animation(blender, start):
     assert start("shot.blend")(CLEAN) == [1, "", False, False]
 
 
+@pytest.mark.slow
 def test_a_viewport_render_is_left_alone(blender):
     blender(
         "scene.render.filepath = str(FOLDER / 'playblast.exr')\n"
@@ -185,6 +191,7 @@ def test_a_viewport_render_is_left_alone(blender):
     assert "Defocal" not in blender.log
 
 
+@pytest.mark.slow
 def test_an_edit_with_a_scene_strip(blender):
     blender(
         "edit = bpy.data.scenes.new('Edit'); edit.frame_end = 3\n"

@@ -18,6 +18,7 @@ def test_a_speck_counts_only_where_the_truth_is_smooth():
     assert specks(truth + 0.1, truth) == 0
 
 
+@pytest.mark.slow
 def test_aperture_views_are_scored_beside_the_pinhole(defocal):
     pytest.importorskip("bpy")
     flags = "--size 64x48 --shading emission --families fence --samples 64 --pinhole-samples 48"

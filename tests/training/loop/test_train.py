@@ -65,6 +65,7 @@ def test_a_killed_run_resumes_to_the_same_weights(defocal, many_lenses):
     assert torch.allclose(weights("killed"), weights("whole"), atol=1e-6)
 
 
+@pytest.mark.slow
 def test_two_processes_share_their_gradients(defocal, many_lenses):
     line = f"{SMALL} --steps 5 --data {many_lenses} --out"
     torchrun = "-m torch.distributed.run --nproc-per-node 2 --standalone --local-addr 127.0.0.1"

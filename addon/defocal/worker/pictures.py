@@ -10,7 +10,6 @@ import numpy as np
 from ..aperture_views import defocus_views
 from ..frames.aperture_views import write_views
 from ..frames.deep import deep_view
-from ..frames.depth_pass import DepthMapping
 from ..frames.reading import Frame
 from ..images import exr
 from ..images.atomic import writing
@@ -26,6 +25,7 @@ from ..optics.radius import largest_of, shaped, with_sharp_zone
 from ..optics.viewpoints import ApertureView
 from . import looks
 from .client import Launch, Worker
+from .image_files import mapping_of
 from .inputs import Inputs
 from .passes import Passes
 from .server import Request
@@ -47,9 +47,8 @@ class PictureMaker:
         self, request: Request, spec: PictureSpec, folder: Path, most_pixels: int = 0
     ) -> Picture:
         """A frame with more than `most_pixels`, if that is given, comes out as a preview."""
-        optics = spec.optics
-        model, inputs = self.model(optics.model), self._read(spec.source, folder.parent)
-        full, remarks = inputs.centre(optics)
+        model, inputs = self.model(spec.optics.model), self._read(spec.source, folder.parent)
+        full, optics, remarks = inputs.centre(spec.optics)
         step = full.step_for(most_pixels) if most_pixels else 1
         used = full.reduced(step)
         views = inputs.views(request, used, optics, centre_only=step > 1)
@@ -65,10 +64,11 @@ class PictureMaker:
             size=full.display_window[2:],
             width=full.data_window.width,
             largest_radius=largest_of([radius]) * step,
-            sharp_range=spec.optics.sharp_range(full.frame_width, look.sharp_zone * step),
+            sharp_range=optics.sharp_range(full.frame_width, look.sharp_zone * step),
             device=model.device,
             seconds=time.perf_counter() - start,
             remarks=tuple(remarks),
+            lens=optics.lens,
             frame_field=looks.field_of(spec, full, full.display_window),
         )
         with writing(folder):
@@ -77,8 +77,8 @@ class PictureMaker:
 
     def save_views(self, request: Request, spec: PictureSpec, path: Path, scratch: Path) -> None:
         """As they reach the node, with the present lens."""
-        optics, inputs = spec.optics, self._read(spec.source, scratch)
-        centre, _ = inputs.centre(optics)
+        inputs = self._read(spec.source, scratch)
+        centre, optics, _ = inputs.centre(spec.optics)
         share = centre.display_window.width / centre.frame_width  # under 1 if cropped to a border
         views = [
             ApertureView(rgba, depth, replace(at, magnification=at.magnification / share))
@@ -117,7 +117,8 @@ def _defocus(
     """The picture, and the blur radius that it was made with."""
     lens, scaled = optics.lens, partial(_scaled, optics, look)
     radius = scaled(blur_radius(lens, look, field, views[0].depth), inputs.mask)
-    deep = deep_file and deep_view(deep_file, lens, DepthMapping(), look, scaled, inputs.mask)
+    mapping = mapping_of(optics.depth_use)
+    deep = deep_file and deep_view(deep_file, lens, mapping, look, scaled, inputs.mask)
     if deep:
         aperture = shaped_aperture(lens.aperture.on_pixels(optics.pixel_aspect), look)
         rgba = defocus_samples(deep.samples, deep.radii, inputs.rgba, radius, deep.sky, aperture)

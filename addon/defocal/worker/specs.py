@@ -87,7 +87,7 @@ class Upstream:
 
 @dataclass(frozen=True)
 class FileOutput:
-    """An output of an Image node that holds an EXR."""
+    """An output of an Image node that shows a file."""
 
     node: str
     label: str  # of the layer or the channel; empty leaves it to the names in the file
@@ -101,6 +101,7 @@ class ImageFiles:
     depth: FileOutput | None  # None if it goes through other nodes
     is_depth_linked: bool
     is_picture_plain: bool  # no node and no colour transform changes it on the way
+    fill_holes: bool
 
 
 @dataclass(frozen=True)
@@ -131,6 +132,15 @@ class ModelChoice:
 
 
 @dataclass(frozen=True)
+class DepthUse:
+    """What the depth of an Image node's file holds."""
+
+    kind: str  # AUTO, or a depth kind or a white of `DepthMapping` in capitals
+    scale: float
+    map_blur: float  # px; the largest radius, for a map that holds no distances
+
+
+@dataclass(frozen=True)
 class Optics:
     """Everything but the pixels that decides the picture."""
 
@@ -141,6 +151,7 @@ class Optics:
     near_strength: float
     far_strength: float
     model: ModelChoice
+    depth_use: DepthUse
     look: Look = IDEAL  # without its aperture image
     render_scale: float = 1.0  # the resolution's percentage: a look's pixels count at 100
 
@@ -183,6 +194,7 @@ class Picture:
     device: str
     seconds: float
     remarks: tuple[str, ...]  # on how a file was read
+    lens: Lens  # that it was made with, which for a depth map is not the spec's
     frame_field: Field  # of the display window at full size
 
     @property

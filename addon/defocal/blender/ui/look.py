@@ -162,7 +162,6 @@ class SourceSection(_Details):
         column = column.column(align=True)
         column.active = chosen.override_view
         fields(column, chosen, "focal_length", "sensor_width")
-        layout.operator("defocal.lens_from_file")
         fields(layout.column(align=True), chosen, "model")
 
 

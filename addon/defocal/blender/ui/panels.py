@@ -96,6 +96,17 @@ class LensSection(NodeSection):
             )
 
 
+class FileSection(NodeSection):
+    bl_label = "From a File"
+    bl_options: ClassVar = {"DEFAULT_CLOSED"}
+
+    def draw(self, context: Context) -> None:
+        chosen, layout = current_group(context).defocal, self.layout
+        layout.operator("defocal.lens_from_file")
+        fields(layout.column(align=True), chosen, "depth_kind", "depth_scale", "map_blur")
+        layout.prop(chosen, "fill_holes")
+
+
 class ResultSection(NodeSection):
     bl_label = "Result"
 

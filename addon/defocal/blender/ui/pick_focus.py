@@ -133,9 +133,10 @@ class PickFocus(Operator):
         x, y = math.floor(u * width), height - 1 - math.floor(v * height)
         distance = 1 / max(float(inverse_depth(np.array([depth[y, x]]))[0]), 1 / INFINITELY_FAR)
         if spec := status.of(current_group(context)).spec:  # the focus plane may be tilted
-            optics = spec.optics
             try:
-                lens = focused_on(optics.lens, optics.look, picture.frame_field, (x, y), distance)
+                lens = focused_on(
+                    picture.lens, spec.optics.look, picture.frame_field, (x, y), distance
+                )
             except DefocalError as error:
                 self.report({"WARNING"}, str(error))
                 return True

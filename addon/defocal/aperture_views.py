@@ -24,7 +24,7 @@ from .optics.aperture import aperture_extent
 from .optics.depth import Pixels
 from .optics.planes import enlarged, neighbours, window
 from .optics.pooling import pooled_view
-from .optics.radius import largest_of
+from .optics.radius import largest_of, shaped
 from .optics.shift import LOBES, shifted, warped
 from .optics.surround import Surround
 from .optics.viewpoints import (
@@ -98,7 +98,9 @@ def defocus_views(
     aperture, centre = shaped_aperture(lens.aperture.on_pixels(pixel_aspect), look), views[0]
     field = field or Field.around(centre.depth.shape, frame_width, pixel_aspect)
     bokeh = Bokeh(look, aperture, field)
-    radius = blur_radius(lens, look, field, centre.depth) if radius is None else radius
+    if radius is None:
+        radius = blur_radius(lens, look, field, centre.depth)
+        radius = shaped(radius, look.sharp_zone, None, None, look.limit)
     blur = _Blur(model, views, lens, frame_width, pixel_aspect, bokeh, progress)
     if len(views) == 1:
         return bokeh.darkened(blur.through(bokeh, centre.rgba, centre.depth, radius))

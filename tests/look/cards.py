@@ -18,7 +18,7 @@ FOCAL_PIXELS = WIDTH * LENS.focal_length / LENS.sensor_width
 
 
 def wall(x, y):
-    lamps = 25 * np.exp(-(((x + 5) % 34 - 17) ** 2 + (y % 30 - 15) ** 2) / 3)
+    lamps = 6 * np.exp(-(((x + 5) % 34 - 17) ** 2 + (y % 30 - 15) ** 2) / 7)
     waves = [0.2 + 0.15 * np.sin(a * x + b * y) for a, b in ((0.4, 0), (0, 0.3), (0.2, 0.2))]
     return x == x, [wave + lamps for wave in waves]
 
@@ -29,7 +29,7 @@ def subject(x, y):
 
 
 def bars(x, y):
-    glints = 12 * np.exp(-(((x + 0.2 * y) % 52 - 26) ** 2 + (y % 40 - 20) ** 2) / 3)
+    glints = 4 * np.exp(-(((x + 0.2 * y) % 52 - 26) ** 2 + (y % 40 - 20) ** 2) / 5)
     return np.abs((x + 0.2 * y) % 52 - 26) < 5, [level + glints for level in (0.5, 0.1, 0.05)]
 
 
@@ -98,7 +98,7 @@ def aberrated(share, amount):
     return np.interp(share**2, light_within / light_within[-1], lands)
 
 
-def truth(look, lens=LENS, cards=CARDS, rays=320):
+def truth(look, lens=LENS, cards=CARDS, rays=500):
     """RGB at the scored pixels."""
     steps = np.arange(rays)
     p = np.sqrt((steps + 0.5) / rays) * np.exp(1j * steps * np.pi * (3 - np.sqrt(5)))

@@ -36,7 +36,7 @@ FRINGE_SCALES = (
 )  # of red, green and blue; an achromat brings red and blue together
 RIM_SHARE, RIM_POWER = 0.5, 3  # at a spherical of 1 the rim is five times as bright as the middle
 COARSE = 32  # samples across the pupil, and from the frame's middle to a corner, for sums of light
-LEAK = 1e-4  # of the light passes the barrel, so that no part of a pupil is ever wholly dark
+LEAK = 1e-7  # of the light passes the barrel, so that no part of a pupil is ever wholly dark
 
 
 class Part(NamedTuple):
@@ -86,7 +86,9 @@ class Bokeh:
         planes = self._seen(side, size)[:, :, None]
         if self.look.swirl and side:
             x, y = (plane[:, None] for plane in pupil.grid(size))
-            planes = _sampled(planes[:, :, 0], *self._unswirled(x, y, side, places[:, :, None]))
+            planes = _sampled(
+                planes[:, :, 0], *self._unswirled(x, y, side, places[:, :, None]), kept=2
+            )
         light, p = planes[:-2], planes[-2:]
         if self.look.cats_eye:
             light = light * self._through_barrel(p, size, places[:, None, :, None])
@@ -195,20 +197,22 @@ class Bokeh:
 
     def _through_barrel(self, p: Pixels, size: int, places: Pixels) -> Pixels:
         """From 0 to 1. The barrel just clears the pupil on the axis."""
-        barrel = self._barrel
-
-        def inside(x: Pixels, y: Pixels) -> Pixels:
-            return ((barrel - np.sqrt(x * x + y * y)) * (size / 2) + 0.5).clip(LEAK, 1)
-
-        # The pupil's own soft edge has counted once already.
-        moved = p + np.float32(BARREL_SHIFT * barrel * self.look.cats_eye) * places
-        return np.minimum(inside(*moved) / inside(*p), 1)
+        # The pupil's own soft edge has counted once already, so it is drawn in by as much.
+        clear = self._barrel - 1 / size
+        p = p * (clear / np.maximum(np.sqrt(p[0] * p[0] + p[1] * p[1]), clear))
+        x, y = p + np.float32(BARREL_SHIFT * self._barrel * self.look.cats_eye) * places
+        return ((self._barrel - np.sqrt(x * x + y * y)) * (size / 2) + 0.5).clip(LEAK, 1)
 
 
-def _sampled(planes: Pixels, x: Pixels, y: Pixels) -> Pixels:
-    """Square (C, N, N) images of the pupil, bilinearly at these points. They are 0 beyond it."""
+def _sampled(planes: Pixels, x: Pixels, y: Pixels, kept: int = 0) -> Pixels:
+    """Square (C, N, N) images of the pupil, bilinearly at these points.
+
+    They are 0 beyond the square, but for the last `kept`, whose edges continue.
+    """
     size = planes.shape[1]
-    flat = np.pad(planes, ((0, 0), (1, 2), (1, 2))).reshape(len(planes), -1)
+    padded, ring = np.pad(planes, ((0, 0), (1, 2), (1, 2)), "edge"), [0, -2, -1]
+    padded[: len(planes) - kept, ring] = padded[: len(planes) - kept, :, ring] = 0
+    flat = padded.reshape(len(planes), -1)
     down, across = ((at * (size / 2) + (size + 1) / 2).clip(0, size + 1) for at in (-y, x))
     top, left = np.floor(down), np.floor(across)
     index, down, across = (top * (size + 3) + left).astype(np.intp), down - top, across - left

@@ -14,7 +14,7 @@ from ..optics.depth import Pixels
 from .settings import Look
 
 LEAST_COLOUR = 0.01  # of an image's brightest value; with less between its channels, it is grey
-STRAY_LIGHT = 1e-4  # of the grey, so that a channel that the image blocks wholly still has a shape
+STRAY_LIGHT = 1e-6  # of the grey, so that a channel that the image blocks wholly still has a shape
 
 
 def shaped_aperture(aperture: Aperture, look: Look) -> Aperture:

@@ -14,13 +14,17 @@ from ..optics.aperture import APERTURE_SIZE
 from ..optics.depth import Pixels
 from ..optics.layer_blur import FADE_PAST, cell_shares, continued, presence, radius_in_taps
 from ..optics.planes import window
-from .wide import BLOCK
+from .wide import BLOCK, CELL
 
-# From the frame's middle to a corner. A cat's eye then moves by 6 % of its radius between two.
+# Regions from the frame's middle to a corner. A cat's eye moves by 6 % of its radius between two.
 REGIONS = 20
-SPACINGS = {1: (24, 40)}  # by scale: the least and the most taps from one region to the next
-OTHER_SPACINGS = (12, 40)
-FEATHER = 8  # taps over which two regions are cross-faded
+# A small region spends most of its time on its surroundings, so a small frame has fewer: until
+# their spacing, in pixels, is down to this. But a tiny one, which takes no time, has this many.
+ECONOMICAL_SPACING, LEAST_REGIONS = 24, 10
+MOST_TAPS = 40  # from one region to the next; a larger one would hold too many layers
+# Taps over which two regions are cross-faded. A wide bokeh spans several, and its outline would
+# wobble between them, so there the fade runs from one's middle to the next one's.
+FEATHER = 8
 IMAGE_SIZES = {1: 32, 2: 64}  # by scale: at least two cells of the bokeh's image to a tap
 OTHER_IMAGE_SIZE = 96
 CHUNK_PIXELS = 30_000  # of the regions that are transformed together, in the processor's cache
@@ -38,13 +42,13 @@ class Regions:
     ) -> None:
         self._bokeh, self._groups, self._scale = bokeh, groups, scale
         self.shape = [math.ceil(length / scale) for length in shape]
-        # The grid depends on no setting's value, so nothing jumps when one is animated.
-        least, most = SPACINGS.get(scale, OTHER_SPACINGS)
-        spacing = round(bokeh.frame.half_diagonal / REGIONS / scale)
-        self._spacing = min(max(spacing, least), most) if bokeh.differs_by_place else most
-        self._feather = FEATHER * bokeh.differs_by_place
+        self._spacing, self._feather = _grid(bokeh, scale)
         self._side = self._spacing + self._feather
-        starts = (np.arange(0, length, self._spacing) - self._feather // 2 for length in self.shape)
+        # One region lies on the frame's middle, so a render border gets the whole frame's regions.
+        starts = []
+        for middle, length in zip(bokeh.frame[:2], self.shape, strict=True):
+            first = -(round(self._spacing / 2 - middle / scale) % self._spacing)
+            starts.append(np.arange(first, length, self._spacing) - self._feather // 2)
         self._starts = np.stack(np.meshgrid(*starts, indexing="ij")).reshape(2, -1)
         self._places = bokeh.frame.places(*(self._starts + self._side / 2) * scale)
         size = IMAGE_SIZES.get(scale, OTHER_IMAGE_SIZE) * bokeh.detail()
@@ -75,7 +79,7 @@ class Regions:
 
     def pictures(self) -> list[Pixels]:
         """The regions, cross-faded."""
-        side, before = self._side, self._feather // 2
+        side, before = self._side, -self._starts.min(axis=1)
         ramp = ((np.arange(side) + 0.5) / (self._feather or 0.5)).clip(0, 1).astype(np.float32)
         fades = []
         for starts in self._starts:  # the outermost have no neighbour to share with
@@ -88,7 +92,7 @@ class Regions:
                 y, x = self._starts[:, index] + before
                 fade = fades[0][index, :, None] * fades[1][index]
                 whole[:, y : y + side, x : x + side] += regions[index] * fade
-            return whole[:, before : before + self.shape[0], before : before + self.shape[1]]
+            return whole[:, *map(slice, before, before + self.shape)]
 
         return side_by_side(stitched, self._pictures)
 
@@ -119,7 +123,7 @@ class Regions:
             wanted = [*group, *range(coverage, len(squares))]
             if radius:
                 kernels = fourier.transformed(images[index % len(images)], bases[index])
-                kernels *= 1 / kernels[:1, :, :1].real
+                kernels *= 1 / np.maximum(kernels[:1, :, :1].real, 1e-30)  # each adds up to 1
                 products = spectra[wanted]
                 products *= kernels
                 blurred = fourier.restored(products, self._side)
@@ -153,3 +157,13 @@ class Regions:
             made = self._bokeh.images(side, self._image_size, self._places[:, new])
             self._images.update({(side, region): made[:, :, i] for i, region in enumerate(new)})
         return np.stack([self._images[side, region] for region in wanted], axis=2)
+
+
+def _grid(bokeh: Bokeh, scale: int) -> tuple[int, int]:
+    """The spacing and the feather, in taps. They follow no setting's value, so nothing jumps."""
+    if not bokeh.differs_by_place:
+        return MOST_TAPS, 0
+    reach = bokeh.frame.half_diagonal
+    pixels = max(reach / REGIONS, min(ECONOMICAL_SPACING, reach / LEAST_REGIONS))
+    spacing = min(max(round(pixels / scale), FEATHER), MOST_TAPS)
+    return spacing, FEATHER if scale < CELL else spacing

@@ -29,6 +29,7 @@ def main() -> None:
         ("quality", flags(cases=args.cases, thesis=args.thesis) + crops),
         ("wide_blur", []),
         ("inputs", []),
+        ("look", []),
         ("node", ["--repeats=2"]),
         ("generator", []),
         ("generator", ["--memory"]),

@@ -1,12 +1,15 @@
-"""Render a small scene sharp, defocus it, and set the result beside Cycles' own lens."""
+"""Render a small scene sharp, defocus it, and set the result beside Cycles' lens and a look."""
 
 import argparse
 import time
 from pathlib import Path
 
+from defocal.api import defocus
 from defocal.commands.silence import silenced
+from defocal.errors import DefocalError
 from defocal.images.files import write_image
 from defocal.images.lens_record import EVERY_LAYER, LensRecord
+from defocal.look.presets import PRESETS
 from defocal.model.inference import Model
 
 from .. import sheets
@@ -16,6 +19,7 @@ from ..scenes.showpiece import LENS, showpiece
 from ..settings import MAX_SAMPLES, SIDES, require_range
 
 LENS_SAMPLES = 5  # times the sharp render's: bokeh converges slowly
+LOOK = "vintage"
 BLENDER_LOG = 1  # the descriptor; it gets a line a sample, and a warning for each absent GPU driver
 
 
@@ -50,6 +54,14 @@ def run(args: argparse.Namespace) -> None:
     defocused = model.defocus(sharp.rgba, sharp.depth, LENS)
     model_seconds = time.perf_counter() - start
     write_image(folder / "defocal.exr", defocused, record=LensRecord(LENS, (EVERY_LAYER,)))
+    looks = {}
+    try:
+        styled = defocus(sharp.rgba, sharp.depth, LENS, look=PRESETS[LOOK], model=model)
+    except DefocalError as error:  # not every custom model can follow a character
+        print(f"Left out the look, as {error}", flush=True)
+    else:
+        write_image(folder / "look.exr", styled, record=LensRecord(LENS, (EVERY_LAYER,)))
+        looks[f"Defocal, with the look {LOOK}"] = styled
 
     print("3/3 Rendering through Cycles' lens, to compare", flush=True)
     start = time.perf_counter()
@@ -62,8 +74,9 @@ def run(args: argparse.Namespace) -> None:
         f"Sharp render, {args.samples} samples": sharp.rgba,
         "Defocal, from the sharp render and its depth": defocused,
         f"Cycles' lens, {lens_samples} samples": truth,
+        **looks,
     }
     sheet = sheets.side_by_side({label: sheets.to_picture(rgba) for label, rgba in panels.items()})
     sheets.save(sheet, folder / "demo.png")
     print(f"Defocal took {model_seconds:.2f} s and Cycles' lens {lens_seconds:.1f} s")
-    print(f"Wrote {folder / 'demo.png'}, with the three EXR files beside it")
+    print(f"Wrote {folder / 'demo.png'}, with its EXR files beside it")

@@ -7,9 +7,9 @@ from typing import Any
 from ..errors import DefocalError
 from ..images.atomic import write_bytes
 from ..images.files import StrPath, naming
-from ..optics.aperture import APERTURE_SIZE, resampled
+from ..optics.aperture import APERTURE_SIZE
 from .presets import PRESETS
-from .settings import SETTINGS, Look
+from .settings import SETTINGS, Look, reduced
 
 FORMAT_KEY, FORMAT = "defocal_look", 1
 MOST_BYTES = 2**21  # several times what an aperture image takes
@@ -38,8 +38,7 @@ def write_look(path: StrPath, look: Look) -> None:
     """An aperture image is reduced to the 128x128 pixels that a blur uses."""
     stored: dict[str, Any] = {FORMAT_KEY: FORMAT, **look.changes}
     if (image := look.aperture_image) is not None:
-        if len(image) > APERTURE_SIZE:
-            image = resampled(image.transpose(2, 0, 1), APERTURE_SIZE).transpose(1, 2, 0)
+        image = reduced(image, APERTURE_SIZE)
         stored["aperture_image"] = (image.astype(float) / image.max()).round(4).tolist()
     lines = (f'  "{k}": {json.dumps(v, separators=(",", ":"))}' for k, v in stored.items())
     write_bytes(Path(path), "\n".join(["{", ",\n".join(lines), "}\n"]).encode())

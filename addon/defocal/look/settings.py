@@ -9,8 +9,11 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..errors import DefocalError
+from ..optics.aperture import APERTURE_SIZE, resampled
 from ..optics.depth import Pixels
 from ..optics.radius import LARGEST_RADIUS
+
+LARGEST_IMAGE = 4 * APERTURE_SIZE  # px a side; a larger aperture image would only take time
 
 
 class Setting(NamedTuple):
@@ -142,9 +145,17 @@ def on_a_square(image: object, name: str = "the aperture image") -> Pixels:
     if not pixels.any():
         raise DefocalError(f"{name} is black: it lets no light in")
     spare = max(width - height, 0), max(height - width, 0), 0
-    square = np.ascontiguousarray(np.pad(pixels, [(n // 2, n - n // 2) for n in spare]))
+    square = np.pad(pixels, [(n // 2, n - n // 2) for n in spare])
+    square = np.ascontiguousarray(reduced(square, LARGEST_IMAGE))
     square.flags.writeable = False
     return square
+
+
+def reduced(image: Pixels, size: int) -> Pixels:
+    """A square (N, N, 3) image, with at most `size` pixels a side."""
+    if len(image) <= size:
+        return image
+    return resampled(image.transpose(2, 0, 1), size).transpose(1, 2, 0)
 
 
 SETTINGS: dict[str, Setting] = {

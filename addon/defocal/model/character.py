@@ -5,7 +5,9 @@ settings are next to rest. tests/look holds the two together.
 """
 
 from collections.abc import Iterator, Sequence
+from functools import cache, partial
 from itertools import groupby
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -18,7 +20,7 @@ from ..optics.spacing import layer_radius
 from ..progress import Report
 from .finish import STRIP, as_rgba
 from .regions import Regions
-from .wide import BLOCK, CELL, Layers, pooling_for, with_wide
+from .wide import BLOCK, CELL, Entries, by_layer, pooling_for, with_wide
 
 STEPS, SURFACE_STEPS = 100, 30  # of the progress: all, and those that go to the model
 FULL_SIZE, HALF_SIZE = layer_radius(12) + 0.1, layer_radius(32) + 0.1  # px of radius
@@ -28,9 +30,30 @@ SOFTENING = 5  # px a side, over which doubtful detail is spread
 Band = tuple[int, int]  # the scale, and the side of focus: -1, 1, or 0 for the band around it
 
 
+class SharpLayer(NamedTuple):
+    """Each of a layer's N blocks is a row of pixels here."""
+
+    blocks: Any  # (2, N): their rows and columns
+    planes: Pixels  # (C + 2, N, pixels), as in `Entries`, at the size at which it is blurred
+    unhidden: Pixels  # (1, N, 64): the last of those at full size, for the layers in front
+
+
+SharpLayers = dict[float, SharpLayer]  # by radius
+
+
+def sharp_layers(entries: Entries) -> SharpLayers:
+    """From a tile's at full size, which would take several times the memory."""
+    layers = {}
+    for radius, (cells, places) in by_layer(entries, past=0).items():
+        cell = min(_band_of(radius)[0], CELL)
+        planes = cells @ _means(cell) if cell > 1 else cells
+        layers[radius] = SharpLayer(places[:2].astype(int), planes, cells[-1:].copy())
+    return layers
+
+
 @one_blas_thread
 def with_character(
-    tiles: list[Layers],
+    tiles: list[SharpLayers],
     doubt: Pixels,
     inputs: dict[str, Pixels],
     bokeh: Bokeh,
@@ -38,7 +61,7 @@ def with_character(
     columns: range,
     progress: Report,
 ) -> Pixels:
-    """(rows, columns, 4). `tiles` hold each layer's blocks at full size, and are emptied."""
+    """(rows, columns, 4). `tiles` are emptied on the way."""
     channels, radius = len(inputs["colour"]), inputs["radius"]
     # Alpha has no colour, so it goes with green.
     groups = [[0], [1, 3][: channels - 2], [2]] if bokeh.differs_by_colour else [[*range(channels)]]
@@ -65,7 +88,7 @@ def _band_of(radius: float) -> Band:
 
 
 def _bands(
-    tiles: list[Layers],
+    tiles: list[SharpLayers],
     shape: Sequence[int],
     bokeh: Bokeh,
     groups: list[list[int]],
@@ -78,26 +101,30 @@ def _bands(
         regions, cell = Regions(bokeh, groups, shape, scale), min(scale, CELL)
         planes = np.zeros((channels + 2, *(length // cell for length in shape)), np.float32)
         planes[-1:] = pooled(beyond, cell)
-        means = pooled(np.eye(BLOCK**2, dtype="f4").reshape(-1, BLOCK, BLOCK), cell)
         for radius in some:
             progress(
                 SURFACE_STEPS + (STEPS - SURFACE_STEPS) * radii.index(radius) // len(radii), STEPS
             )
             parts = [tile.pop(radius) for tile in tiles if radius in tile]
-            blocks = np.hstack([part.places[:2] for part in parts]).astype(int)
-            cells = np.hstack([part.cells for part in parts])
-            small = cells @ means.reshape(BLOCK**2, -1) if cell > 1 else cells
+            blocks, small, unhidden = (np.hstack(each) for each in zip(*parts, strict=True))
             _put(planes[:-1], blocks, small[:-1])
             whole = [range(length * scale // cell) for length in regions.shape]
             reduced = planes if scale == cell else pooled(window(planes, *whole), scale // cell)
             regions.add(reduced, blocks, radius)
             _put(planes[:-1], blocks, np.zeros_like(small[:-1, :1]))
             _put(planes[-1:], blocks, small[-1:])
-            _put(beyond, blocks, cells[-1:])
+            _put(beyond, blocks, unhidden)
         yield (scale, side), regions.pictures()
 
 
-def _put(planes: Pixels, blocks: Pixels, cells: Pixels) -> None:
+@cache
+def _means(cell: int) -> Pixels:
+    """The matrix from a block's pixels to the means of its squares of `cell` pixels a side."""
+    pixels = np.eye(BLOCK**2, dtype=np.float32).reshape(-1, BLOCK, BLOCK)
+    return pooled(pixels, cell).reshape(BLOCK**2, -1)
+
+
+def _put(planes: Pixels, blocks: Any, cells: Pixels) -> None:
     """Write (C, N, side²) `cells` into (2, N) `blocks`."""
     side = round(cells.shape[2] ** 0.5)
     squares = planes.reshape(len(planes), -1, side, planes.shape[2] // side, side).swapaxes(2, 3)
@@ -150,11 +177,12 @@ class _Finisher:
         self._near, far, *self._wide = side_by_side(with_its_limits, keys)
         self._rest = bands.get((1, 0), np.zeros((len(group) + 1, height, width), np.float32))
 
-        def add_far(strip: slice) -> None:
+        def add_far(far: Pixels, strip: slice) -> None:
             behind = _doubled(far, range(height)[strip], range(width))
             self._rest[:, strip] = over(self._rest[:, strip], behind)
 
-        side_by_side(add_far, runs(height, STRIP) if far is not None else ())
+        if far is not None:
+            side_by_side(partial(add_far, far), runs(height, STRIP))
         if buried is not None:
             self._smooth = neighbours(neighbours(pooled(self._rest, CELL)).mean(0)).mean(0)
 

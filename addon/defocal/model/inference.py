@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
-from ..cores import CORES, side_by_side
+from ..cores import CORES, Result, one_blas_thread, side_by_side
 from ..errors import DefocalError
 from ..lens import Lens
 from ..look.bokeh import Bokeh, varying_settings
@@ -16,7 +16,7 @@ from ..optics.depth import Pixels
 from ..optics.radius import largest_of
 from ..progress import Report
 from .backdrop import backdrop_of
-from .character import STEPS, SURFACE_STEPS, with_character
+from .character import STEPS, SURFACE_STEPS, SharpLayers, sharp_layers, with_character
 from .devices import open_session
 from .finish import finished
 from .inputs import model_inputs
@@ -106,9 +106,10 @@ class Model:
         for session in filter(None, (self._session, self._surface_session)):
             session.interrupt()
 
+    @one_blas_thread
     def _surfaces(
         self, inputs: dict[str, Pixels], bokeh: Bokeh, progress: Report
-    ) -> tuple[list[Layers], Pixels]:
+    ) -> tuple[list[SharpLayers], Pixels]:
         """Each tile's layers before the blur, and the (1, H, W) doubt. See `surface_graph`."""
         with self._opening:
             if self._surface_session is None:
@@ -121,14 +122,14 @@ class Model:
                 self._surface_session = self._session.running(graph)
         session, doubt = self._surface_session, np.empty_like(inputs["radius"])
 
-        def split(tile: Tile) -> Layers:
+        def split(tile: Tile) -> SharpLayers:
             rows, columns = tile
             values, unhidden, places, part = session.run(
                 tile_of(inputs, rows.source, columns.source)
             )
             doubt[0, rows.kept, columns.kept] = part[0, 0, rows.within, columns.within]
             entries = Entries(np.concatenate([values, unhidden]), places)
-            return by_layer(kept_entries(entries, tile), past=0)
+            return sharp_layers(kept_entries(entries, tile))
 
         def report(done: int, total: int) -> None:
             progress(SURFACE_STEPS * done // total, STEPS)
@@ -156,8 +157,8 @@ class Model:
         return picture, layers if has_wide else []
 
     def _each_tile(
-        self, work: Callable[[Tile], Layers], radius: Pixels, reach: float, progress: Report
-    ) -> list[Layers]:
+        self, work: Callable[[Tile], Result], radius: Pixels, reach: float, progress: Report
+    ) -> list[Result]:
         """`reach` is the largest radius that `work` blurs by."""
         on_cpu = self.device == "cpu"
         done: list[Tile] = []
@@ -165,7 +166,7 @@ class Model:
         def overlap_for(radii: Pixels) -> int:
             return math.ceil(min(largest_of([radii]), reach)) + self._context
 
-        def counted(tile: Tile) -> Layers:
+        def counted(tile: Tile) -> Result:
             progress(len(done), len(tiles))  # before each tile, as this is what stops the work
             layers = work(tile)
             done.append(tile)

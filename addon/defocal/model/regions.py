@@ -10,7 +10,6 @@ import numpy as np
 from ..cores import runs, side_by_side
 from ..look.bokeh import Bokeh
 from ..optics import fourier
-from ..optics.aperture import APERTURE_SIZE
 from ..optics.depth import Pixels
 from ..optics.layer_blur import FADE_PAST, cell_shares, continued, presence, radius_in_taps
 from ..optics.planes import window
@@ -25,8 +24,8 @@ MOST_TAPS = 40  # from one region to the next; a larger one would hold too many 
 # Taps over which two regions are cross-faded. A wide bokeh spans several, and its outline would
 # wobble between them, so there the fade runs from one's middle to the next one's.
 FEATHER = 8
-IMAGE_SIZES = {1: 32, 2: 64}  # by scale: at least two cells of the bokeh's image to a tap
-OTHER_IMAGE_SIZE = 96
+# A bokeh's image has this many cells a side for every 8.5 taps of a layer's radius, or part of it.
+IMAGE_CELLS, IMAGE_TAPS, MOST_CELLS = 32, 8.5, 96
 CHUNK_PIXELS = 30_000  # of the regions that are transformed together, in the processor's cache
 LEAST_COVERAGE = 1e-6  # under this, a blurred layer holds only the transform's rounding
 
@@ -51,9 +50,7 @@ class Regions:
             starts.append(np.arange(first, length, self._spacing) - self._feather // 2)
         self._starts = np.stack(np.meshgrid(*starts, indexing="ij")).reshape(2, -1)
         self._places = bokeh.frame.places(*(self._starts + self._side / 2) * scale)
-        size = IMAGE_SIZES.get(scale, OTHER_IMAGE_SIZE) * bokeh.detail()
-        self._image_size = min(round(size), APERTURE_SIZE)
-        self._images: dict[tuple[int, int], Pixels] = {}  # by side and region
+        self._images: dict[tuple[int, int, int], Pixels] = {}  # by side, size and region
         self._reaches = {side: bokeh.reach(side) for side in (-1, 1)}
         count, side = self._starts.shape[1], self._side
         self._pictures = [np.zeros((count, len(g) + 1, side, side), np.float32) for g in groups]
@@ -69,7 +66,7 @@ class Regions:
         size = self._side + 2 * reach
         bases = []
         for group in self._groups if side else ():
-            edges = self._bokeh.edges(side, self._image_size, group[0])
+            edges = self._bokeh.edges(side, _image_size(self._bokeh, extent), group[0])
             shares = (cell_shares(extent * each, 2 * reach + 1) for each in edges)
             bases.append(fourier.basis(size, *shares))
         reached = self._reached(blocks, reach)
@@ -118,7 +115,7 @@ class Regions:
             squares[-1] = presence(squares[coverage])
         if radius:
             spectra = fourier.transformed(squares, fourier.basis(squares.shape[1]))
-            images = self._images_of(int(np.sign(radius)), regions)
+            images = self._images_of(radius, regions)
         for index, (group, picture) in enumerate(zip(self._groups, self._pictures, strict=True)):
             wanted = [*group, *range(coverage, len(squares))]
             if radius:
@@ -150,13 +147,14 @@ class Regions:
             squares[: len(planes), :, index] = part
         return squares
 
-    def _images_of(self, side: int, regions: Any) -> Pixels:
+    def _images_of(self, radius: float, regions: Any) -> Pixels:
         """As `Bokeh.images`, made once for all the layers. Without a difference, there is one."""
+        kind = int(np.sign(radius)), _image_size(self._bokeh, radius_in_taps(radius, self._scale))
         wanted = regions.tolist() if self._bokeh.differs_by_place else [0]
-        if new := [region for region in wanted if (side, region) not in self._images]:
-            made = self._bokeh.images(side, self._image_size, self._places[:, new])
-            self._images.update({(side, region): made[:, :, i] for i, region in enumerate(new)})
-        return np.stack([self._images[side, region] for region in wanted], axis=2)
+        if new := [region for region in wanted if (*kind, region) not in self._images]:
+            made = self._bokeh.images(*kind, self._places[:, new])
+            self._images.update({(*kind, region): made[:, :, i] for i, region in enumerate(new)})
+        return np.stack([self._images[*kind, region] for region in wanted], axis=2)
 
 
 def _grid(bokeh: Bokeh, scale: int) -> tuple[int, int]:
@@ -167,3 +165,9 @@ def _grid(bokeh: Bokeh, scale: int) -> tuple[int, int]:
     pixels = max(reach / REGIONS, min(ECONOMICAL_SPACING, reach / LEAST_REGIONS))
     spacing = min(max(round(pixels / scale), FEATHER), MOST_TAPS)
     return spacing, FEATHER if scale < CELL else spacing
+
+
+def _image_size(bokeh: Bokeh, taps: float) -> int:
+    """A view's part is only some of the image. Its edges inside the pupil are soft already."""
+    cells = IMAGE_CELLS * math.ceil(taps / IMAGE_TAPS) * math.sqrt(bokeh.detail())
+    return min(round(cells), MOST_CELLS)

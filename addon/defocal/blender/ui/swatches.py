@@ -37,7 +37,7 @@ def icons(context: Context) -> dict[str, int]:
         width, height = camera.frame_size(scene)
         wanted = optics.lens.aperture, optics.look, optics.aperture_image, width / height
         if wanted != STATE.swatches_show:
-            image = optics.aperture_image and np.load(optics.aperture_image)
+            image = np.load(optics.aperture_image) if optics.aperture_image else None
             look = replace(optics.look, aperture_image=image)
             field = Field.around((height, width), width, optics.pixel_aspect)
             bokeh = Bokeh(look, shaped_aperture(optics.lens.aperture, look), field)

@@ -86,7 +86,7 @@ class Model:
         reach = largest_of([radius]) * aperture_extent(aperture)
         if math.isnan(reach):
             raise DefocalError("the blur radius is not a number at some pixels")
-        margin = MARGINS[reach > MARGINS[0]] if self._lists_layers else 0
+        margin = MARGINS[int(reach > MARGINS[0])] if self._lists_layers else 0
         near = depth if "nearness" in self._session.inputs else None
         inputs = model_inputs(rgba, near, radius, aperture, self._multiple, margin)
         if "backdrop" in self._session.inputs:

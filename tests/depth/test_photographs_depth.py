@@ -126,7 +126,7 @@ def test_a_second_focus_settles_the_side_of_a_flat_wall(seen, disc, depth, count
     more = list(zip(shots[2:], lenses[2:], strict=True))
     found = estimate_depth(*shots[:2], LENS, sharp_lens=lenses[0], more=more)
     assert np.median(found.depth) == pytest.approx(depth, rel=0.08)
-    assert np.median(found.confidence) > 0.5
+    assert np.median(found.confidence) > 0.6
 
 
 @pytest.mark.parametrize("is_photo", [False, True])
@@ -157,6 +157,13 @@ def test_a_plain_patch_takes_the_depth_of_its_wall(seen):
     patch = estimate_depth(*pair, LENS, sharp_lens=NARROW).radius[35:115, 27:57]
     assert patch == pytest.approx(radius_of(4), abs=0.9)
     assert max(np.abs(np.diff(patch, axis=axis)).max() for axis in (0, 1)) < 0.1
+
+
+def test_a_step_in_depth_lies_on_the_pictures_edge(seen):
+    pair = photo(seen(NARROW)), photo(seen(LENS), True)
+    across = np.median(estimate_depth(*pair, LENS, sharp_lens=NARROW).radius[80:170], axis=0)
+    wall, card = across[82:86], across[91:95]  # the card begins at 88
+    assert wall.min() - card.max() > 0.7 * radius_of(4)
 
 
 def test_a_very_wide_blur_is_not_taken_for_another_view(seen, disc):

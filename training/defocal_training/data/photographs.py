@@ -36,7 +36,10 @@ def photographs(picture: Pixels, inverse: Pixels, random: Generator) -> Photogra
     )
     radius = np.clip(sky * (1 - inverse / focus), -MAX_RADIUS - 6, MAX_RADIUS + 6).astype("f4")
 
-    blurs = [Blur(0 if random.random() < 0.15 else random.uniform(0.08, 0.45)), Blur()]
+    first = random.choice(
+        [0, random.uniform(0.08, 0.45), random.uniform(0.45, 0.7)], p=[0.13, 0.72, 0.15]
+    )
+    blurs = [Blur(float(first)), Blur()]
     told = [Blur(0), Blur()] if random.random() < 0.15 else blurs
     if random.random() < STACKS:
         other = Blur(1, random.choice([-1, 1]) * random.uniform(1.2, 1.5 + 0.4 * sky))

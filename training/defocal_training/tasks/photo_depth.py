@@ -108,7 +108,7 @@ class PhotoDepthTask(Task):
         position, expected, farness = self.model.batched(planes).unbind(1)
         error = (position - truth).abs()
         # A logarithm for each scene, so that easy and hard ones teach alike.
-        loss = (error.mean((1, 2)) + 0.01).log().mean()
+        loss = (error.mean((1, 2)) + _relief_error(position - truth) + 0.01).log().mean()
         loss += 0.15 * (error.detach() / expected + expected.log()).mean()
         return loss + 3 * (side.abs() * F.softplus(-side.sign() * farness)).mean()
 
@@ -122,6 +122,14 @@ class PhotoDepthTask(Task):
 
     def tracing_inputs(self, size: int) -> Item:
         return {"clues": torch.zeros(clues.PLANES, size, size)}
+
+
+def _relief_error(error: Tensor) -> Tensor:
+    """For each of N scenes, from the Nxhxw `error`: it is least for flat walls and crisp steps."""
+    slopes = (
+        error[:, ::n, ::n].diff(dim=axis).abs().mean((1, 2)) for n in (1, 4) for axis in (1, 2)
+    )
+    return 0.5 * torch.stack(list(slopes)).sum(0)
 
 
 @functools.lru_cache(CACHE_SIZE)

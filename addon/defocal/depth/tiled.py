@@ -79,7 +79,9 @@ def in_tiles(
             setting = Setting(sky, source.y / height, (source.y + source.height) / height)
             planes = model.measure(sharp, blurred, ladder, setting)
         if method == "graphcut":
-            planes[0] = graph_cut(Costs(sharp, blurred, ladder), advance)
+            cut = graph_cut(Costs(sharp, blurred, ladder), advance)
+            planes[1] += np.abs(cut - planes[0])  # the network's error is that of its own result
+            planes[0] = cut
         else:
             advance()
         share = np.outer(

@@ -20,6 +20,7 @@ from defocal import DepthModel, estimate_depth, estimate_labels, read_frame, wri
 from defocal.dataset import read_pairs
 from defocal.depth import defocus_by_label, score_labels
 from defocal.depth.ladder import position_of
+from defocal.depth.network import DFD_NET
 from defocal.images.encoding import linear_to_srgb, srgb_to_linear, to_float, to_stored
 from defocal.lens_choice import sky_radius
 
@@ -55,12 +56,10 @@ def middlebury(folder: Path, model: DepthModel, args: argparse.Namespace) -> lis
             rows.append([*score_labels(labels, truth), *by_range, *seconds])
             pictures.append(to_float(labels))
         tables.row(method, *np.mean(rows, 0), digits=4)
-    if args.dfd_net:
-        tables.heading("One view, best of 2", "method", *TIMES)
-        runs = {"net": model, "DfD-Net": DepthModel(args.dfd_net)}
-        for name, each in runs.items():
-            run = partial(estimate_labels, *views[0][0], model=each)
-            tables.row(name, *min(timed(run)[1:] for _ in range(2)))
+    tables.heading("One view, best of 2", "method", *TIMES)
+    for name, each in {"net": model, "DfD-Net": DepthModel(DFD_NET)}.items():
+        run = partial(estimate_labels, *views[0][0], model=each)
+        tables.row(name, *min(timed(run)[1:] for _ in range(2)))
     return shown[::2]
 
 
@@ -146,7 +145,6 @@ def main() -> None:
     add("--photographs", type=Path, metavar="DIR", help="the folder dfd_indoor of real pairs")
     add("--methods", nargs="+", choices=("net", "graphcut"), default=["net", "graphcut"])
     add("--model", type=Path, metavar="FILE", help="in place of the shipped one")
-    add("--dfd-net", type=Path, metavar="FILE", help="an exported DfD-Net, to time on Middlebury")
     add("--pictures", type=Path, metavar="DIR", help="where to write the depth maps")
     args = parser.parse_args()
     model = DepthModel(args.model)

@@ -1,4 +1,4 @@
-"""The experiments of Chowdhury (2018) at a small budget. It needs the train extra."""
+"""Chowdhury's experiments on Defocal's own depth methods. It needs the train extra."""
 
 import argparse
 from collections.abc import Iterable, Sequence
@@ -20,17 +20,6 @@ from defocal_training.loop.train import train
 from defocal_training.recipes.recipe import read_recipe
 
 SHORT = ["training.steps=400", "training.batch=2", "model.cards=0"]
-NARROW = [
-    *("model.widths=[16,32,64]", "model.difference=30", "training.steps=2500"),
-    *('training.optimiser="muon"', "training.learning_rate=5e-3"),
-]
-EVERYWHERE = ("generated", "Middlebury", "both")
-# The recipe, its changes, and the data of each run.
-MODELS = {
-    "net": ("depth", SHORT, EVERYWHERE),
-    "DfD-Net": ("dfd-net", NARROW, EVERYWHERE),
-    "DfD-Net for a lens": ("dfd-net", [*NARROW, 'model.blur="lens"'], ("Middlebury",)),
-}
 GENERATED_TESTS, FROM_EACH = 8, 6  # scenes in all, and at most from one dataset
 CROP = np.s_[85:285, 130:330]  # of one view, for the experiments that repeat graph cuts
 
@@ -106,19 +95,11 @@ def main() -> None:
         heading(f"Transfer, {views}", "model", "trained on", *heads)
         data = {"generated": args.generated, "Middlebury": [args.middlebury]}
         data["both"] = [*args.generated, args.middlebury]
-        for name, (recipe, changes, sources) in MODELS.items():
-            for trained_on in sources:
-                run = args.runs / f"{name} on {trained_on}"
-                chosen = read_recipe(recipe, [*changes, "training.validation_count=0"])
-                train(chosen, data[trained_on], run)
-                export(read_checkpoint(run), run / "model.onnx")
-                model = DepthModel(run / "model.onnx")
-                if recipe == "depth":
-                    cells = all_four(model=model)
-                else:
-                    sets = virtual, photos, None, photos_lens
-                    cells = [label_scores(pairs, model=model) if pairs else "" for pairs in sets]
-                row(name, trained_on, *cells)
+        for trained_on, folders in data.items():
+            run = args.runs / f"net on {trained_on}"
+            train(read_recipe("depth", [*SHORT, "training.validation_count=0"]), folders, run)
+            export(read_checkpoint(run), run / "model.onnx")
+            row("net", trained_on, *all_four(model=DepthModel(run / "model.onnx")))
         row("each view's median label", "", *map(guessed_scores, (virtual, photos)))
 
     if "shipped" in args.parts:

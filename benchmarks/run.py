@@ -12,7 +12,6 @@ def main() -> None:
     add("--cases", metavar="DIR", help="the five test scenes, as cases.py renders them")
     add("--middlebury", metavar="DIR", help="scenes with viewN.png and dispN.png")
     add("--thesis", metavar="FILE", help="an exported m2.2-radius, trained on many lenses")
-    add("--dfd-net", metavar="FILE", help="an exported dfd-net; one step serves for timing")
     add("--photographs", metavar="DIR", help="real pairs, as for depth.py")
     add("--pictures", metavar="DIR", help="where to write the crops and the depth maps")
     add("--data", metavar="DIR", nargs="+", help="datasets for timing a training step")
@@ -35,7 +34,7 @@ def main() -> None:
         ("generator", ["--memory"]),
     ]
     if args.middlebury:
-        runs.append(("depth", flags(middlebury=args.middlebury, dfd_net=args.dfd_net) + pictures))
+        runs.append(("depth", flags(middlebury=args.middlebury) + pictures))
     if args.cases:
         runs.append(("depth", flags(lens=args.cases, large=args.cases, methods="net") + pictures))
     if args.photographs:

@@ -15,12 +15,13 @@ import tables
 from defocal.model.runtime import Session
 
 ENGINE = "--preset holmstrom-eevee --size 640x360"
-VIRTUAL = "--preset chowdhury --blur lens --size 320x240 --shading emission --samples 256"
+VIRTUAL = "--preset chowdhury --blur lens --size 256x192 --shading emission"
+VIRTUAL += " --samples 16 --pinhole-samples 16"
 ALL_TEST = "--test-share 1 --validation-share 0"
 DATASETS = {
     "two-scenes": f"{ENGINE} --seed 0",
     "unseen": f"{ENGINE} --seed 1 --sets 1 --count 8 {ALL_TEST}",
-    "virtual": f"{VIRTUAL} --seed 11 --count 300 --test-share 0",
+    "virtual": f"{VIRTUAL} --seed 11 --count 100 --test-share 0",
     "virtual-test": f"{VIRTUAL} --seed 12 --count 12 {ALL_TEST}",
 }
 
@@ -29,14 +30,13 @@ class Run(NamedTuple):
     recipe: str
     data: tuple[str, ...]
     changes: tuple[str, ...] = ()
-    share: float = 1.0  # of --minutes
 
 
 LONG = "training.steps=60000", "training.crop=320", "training.validate_every=2000"
 
 
 def _variant(*changes: str) -> Run:
-    return Run("m2.2", ("two-scenes",), (*LONG, *changes), share=0.3)
+    return Run("m2.2", ("two-scenes",), (*LONG, "training.steps=15000", *changes))
 
 
 HOLMSTROM = {name: Run(name, ("two-scenes",), LONG) for name in ("m1", "m2.1", "m2.2")}
@@ -47,12 +47,12 @@ VARIANTS = {
 }
 LENS = ('model.blur="lens"',)
 CHOWDHURY = {
-    "dfd-virtual": Run("dfd-net-small", ("virtual",), share=0.6),
-    "dfd-middlebury": Run("dfd-net-small", ("middlebury",), share=0.6),
-    "dfd-both": Run("dfd-net-small", ("virtual", "middlebury"), share=0.6),
-    "dfd-unvaried": Run("dfd-net-small", ("middlebury",), ("model.variants=0",), 0.6),
-    "dfd-lens-virtual": Run("dfd-net-small", ("virtual",), LENS, 0.4),
-    "dfd-lens-middlebury": Run("dfd-net-small", ("middlebury",), LENS, 0.4),
+    "dfd-virtual": Run("dfd-net-small", ("virtual",)),
+    "dfd-middlebury": Run("dfd-net-small", ("middlebury",)),
+    "dfd-both": Run("dfd-net-small", ("virtual", "middlebury")),
+    "dfd-unvaried": Run("dfd-net-small", ("middlebury",), ("model.variants=0",)),
+    "dfd-lens-virtual": Run("dfd-net-small", ("virtual",), LENS),
+    "dfd-lens-middlebury": Run("dfd-net-small", ("middlebury",), LENS),
 }
 RUNS = HOLMSTROM | VARIANTS | CHOWDHURY
 
@@ -67,7 +67,7 @@ def train(name: str, args: argparse.Namespace) -> None:
     if (model := args.work / f"{name}.onnx").exists():
         return
     data = [args.middlebury if each == "middlebury" else args.work / each for each in run.data]
-    flags = [f"--recipe={run.recipe}", f"--out={folder}", f"--minutes={run.share * args.minutes}"]
+    flags = [f"--recipe={run.recipe}", f"--out={folder}", f"--set=training.minutes={args.minutes}"]
     defocal("train", *flags, "--data", *data, *(f"--set={each}" for each in run.changes))
     defocal("export", folder, "-o", model)
 
@@ -110,7 +110,8 @@ def chowdhury(args: argparse.Namespace) -> None:
     gaussian, lens = zip(*(test_pairs(sources(folder, "test")) for folder in folders), strict=True)
     tables.heading("Chowdhury: NMAE / NRMSE / SSIM", "model", "steps", "virtual", "Middlebury")
     for name, run in CHOWDHURY.items():
-        path = args.work / f"{name}.onnx"
+        if not (path := args.work / f"{name}.onnx").exists():
+            continue
         sets: Any = lens if run.changes == LENS else gaussian
         model = DepthModel(path)
         steps = Session(path, "depth").contract["steps"]
@@ -129,7 +130,7 @@ def main() -> None:
     add = parser.add_argument
     add("--work", type=Path, required=True, metavar="DIR")
     add("--middlebury", type=Path, required=True, metavar="DIR")
-    add("--minutes", type=float, default=10, help="of training for the longest runs; default: 10")
+    add("--minutes", type=float, default=0, help="cut each training short")
     add("--workers", type=int, default=1, help="Blenders that render a dataset; default: 1")
     add("--only", nargs="+", choices=steps, default=steps, metavar="STEP", help=", ".join(steps))
     args = parser.parse_args()

@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from defocal import read_frame, write_image
+from defocal import estimate_labels, read_frame, write_image
 from defocal.cli import main
 from defocal.depth import score_labels
 from defocal.depth.network import PHOTO_MODEL
@@ -75,9 +75,22 @@ def test_labels(thesis, method, capsys):
     assert ("256/256 cuts" in capsys.readouterr().out) == (method == "graphcut")
 
 
+def test_the_shipped_dfd_net_finds_labels(thesis):
+    for name, picture in zip(("a.png", "b.png"), thesis.stored, strict=True):
+        Image.fromarray(picture).save(name)
+    for method in ("dfd-net", "net"):
+        assert depth(f"a.png b.png -o {method}.png {SIGMA} --method {method}") == 0
+    labels, other = (np.asarray(Image.open(f"{name}.png")) for name in ("dfd-net", "net"))
+    assert score_labels(labels, thesis.labels).nmae < 0.0255  # the thesis's own figure
+    assert not np.array_equal(labels, other)
+    assert np.mean(estimate_labels(*thesis.pair, method="dfd-net") == labels) > 0.99
+
+
 @pytest.mark.parametrize(
     ("line", "cause"),
     [
+        (f"sharp.png blurred.png -o z.exr {LENS} --method dfd-net", "and no lens"),
+        ("sharp.png blurred.png -o z.png --sigma 1 4 --method dfd-net", "--sigma 0.33 2.88"),
         (f"sharp.png small.png -o z.exr {LENS}", "128x96 but the blurred one is 64x48"),
         (f"sharp.png sharp.png -o z.exr {LENS}", "identical"),
         (f"blurred.png sharp.png -o z.exr {LENS}", "sharp picture first"),

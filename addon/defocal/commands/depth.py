@@ -9,7 +9,7 @@ from ..depth.estimate import estimate_labels
 from ..depth.files import depth_part, read_shots
 from ..depth.lenses import described, lenses_of
 from ..depth.measurement import Method, Side
-from ..depth.network import DepthModel
+from ..depth.network import DFD_NET, DepthModel
 from ..errors import DefocalError
 from ..frames.writing import file_id
 from ..images.encoding import is_jpeg
@@ -67,8 +67,9 @@ def run(args: argparse.Namespace) -> None:
     _check_flags(args)
     with libraries_silenced():
         frames = read_shots(_inputs(args), args.layer, args.blurred_layer)
-    uses_model = args.method == "net" or not args.sigma
-    model = DepthModel(args.model, args.device) if uses_model else None
+    uses_model = args.method != "graphcut" or not args.sigma
+    path = args.model or (DFD_NET if args.method == "dfd-net" else None)
+    model = DepthModel(path, args.device) if uses_model else None
     progress = _shown("cuts" if args.method == "graphcut" else "steps")
     if args.sigma:
         sharp, blurred = frames

@@ -17,7 +17,7 @@ from ..progress import Report
 from .gaussian import LABELS, SIGMA_RANGE
 from .ladder import Blur, GaussianLadder
 from .measurement import Method, Side
-from .network import DepthModel
+from .network import DFD_NET, DepthModel
 from .pair import checked_pictures, require_sharp_first
 from .tiled import in_tiles
 
@@ -60,6 +60,8 @@ def estimate_depth(
 
     pictures = checked_pictures(sharp, blurred, *(picture for picture, _ in more))
     _require_choice("method", method, get_args(Method))
+    if method == "dfd-net":
+        raise DefocalError("DfD-Net knows only the Gaussian blur of --sigma 0.33 2.88, and no lens")
     _require_choice("side", side, get_args(Side))
     frame_width = pictures[0].shape[1] if frame_width is None else frame_width
     require_positive("the frame width", frame_width)
@@ -100,6 +102,8 @@ def estimate_labels(
     require_sharp_first(first, second)
     _require_choice("method", method, get_args(Method))
     ladder = GaussianLadder(sigma_range, encoded)
+    if method == "dfd-net":
+        model = model or DepthModel(DFD_NET)
     model = None if method == "graphcut" else model or shipped_model()
     position = in_tiles((first, second), ladder, 0, method, model, progress)[0]
     return np.rint((1 - position) * (LABELS - 1)).astype(np.uint8)

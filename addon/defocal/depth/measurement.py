@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from ..optics.depth import Pixels
 from .ladder import radius_at
 
-Method = Literal["net", "graphcut"]
+Method = Literal["net", "graphcut", "dfd-net"]
 Side = Literal["auto", "near", "far"]
 
 CERTAIN = 20.0  # log odds

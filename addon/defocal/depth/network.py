@@ -20,6 +20,7 @@ from .resample import padded
 
 DEFAULT_MODEL = MODELS / "depth.onnx"
 PHOTO_MODEL = MODELS / "photo-depth.onnx"
+DFD_NET = MODELS / "dfd-net.onnx"
 CLUES_FORMAT = 1  # of `clues.py`: a model is only good for the clues that it was trained on
 
 

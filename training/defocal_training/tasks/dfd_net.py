@@ -19,7 +19,7 @@ from defocal.errors import DefocalError
 from defocal.images.encoding import to_srgb8
 
 from ..data import depth_pairs
-from ..data.depth_pairs import DISC_PER_SIGMA, MIDDLEBURY_DRAWS, Blur, Example, Pixels8, View
+from ..data.depth_pairs import DISC_PER_SIGMA, MIDDLEBURY_DRAWS, Blur, Example, Pixels8
 from ..data.pairs import Item, crop_window, reoriented
 from ..model.precision import mixed_precision
 from ..model.unet import check_widths
@@ -41,6 +41,9 @@ class DfdNetSettings:
     # Further windows of each training view, each with other colours and another span of labels.
     # From a few photographs as they are, the network learns each thing's depth by heart.
     variants: int = 0
+    # Above 0, the truth is a bell of this many labels. Else a near miss costs as much as any.
+    # The result is then the median label, and not the likeliest, which can be a hole's.
+    spread: float = 0.0
 
     def __post_init__(self) -> None:
         check_widths(self.widths, most=6)
@@ -68,9 +71,9 @@ class Residual(nn.Sequential):
 
 
 class DfdNet(nn.Module):
-    def __init__(self, widths: Sequence[int], difference: float) -> None:
+    def __init__(self, widths: Sequence[int], difference: float, takes_median: bool) -> None:
         super().__init__()
-        self.difference = difference
+        self.difference, self.takes_median = difference, takes_median
         self.multiple = 2 ** (len(widths) - 1)
         entries = [_convolution(6, widths[0])]
         entries += [nn.Conv2d(a, b, 2, 2) for a, b in pairwise(widths)]
@@ -102,7 +105,10 @@ class DfdNet(nn.Module):
 
     def forward(self, pictures: Tensor) -> Tensor:
         """6xHxW, the sharp and the blurred picture in sRGB, to 1xHxW labels."""
-        return self.logits(pictures[None]).argmax(1).float()
+        logits = self.logits(pictures[None])
+        if self.takes_median:
+            return (logits.softmax(1).cumsum(1) < 0.5).float().sum(1)
+        return logits.argmax(1).float()
 
 
 class DfdNetTask(Task):
@@ -112,11 +118,13 @@ class DfdNetTask(Task):
     def __init__(self, recipe: Recipe) -> None:
         super().__init__(recipe)
         self.settings = from_table(DfdNetSettings, recipe.model, "model.")
-        self.model = DfdNet(self.settings.widths, self.settings.difference)
+        self.model = DfdNet(
+            self.settings.widths, self.settings.difference, self.settings.spread > 0
+        )
 
     def examples(self, folder: Path, split: str) -> list[Example]:
         found = depth_pairs.examples(folder, split, [self.settings.blur])
-        views = dict.fromkeys(each.source for each in found if isinstance(each.source, View))
+        views = dict.fromkeys(each.source for each in found)
         draws = range(MIDDLEBURY_DRAWS, MIDDLEBURY_DRAWS + self.settings.variants)
         varied = [Example(view, self.settings.blur, draw) for view in views for draw in draws]
         return found + varied if split == "train" else found
@@ -144,7 +152,12 @@ class DfdNetTask(Task):
     def loss(self, batch: Sequence[Item]) -> Tensor:
         stacked = default_collate(list(batch))
         logits = self.model.logits(stacked["pictures"]).permute(0, 2, 3, 1)
-        return F.cross_entropy(logits.reshape(-1, LABELS), stacked["labels"].long().ravel())
+        truth = stacked["labels"].long().ravel()
+        if self.settings.spread > 0:
+            labels = torch.arange(LABELS, device=truth.device)
+            bells = (-0.5 * ((labels[:, None] - labels) / self.settings.spread) ** 2).softmax(1)
+            truth = (bells * (bells > 1e-9))[truth]  # denormal products are slow
+        return F.cross_entropy(logits.reshape(-1, LABELS), truth)
 
     def validate(self, item: Item) -> tuple[dict[str, float], Tensor]:
         found, truth = (x / (LABELS - 1) for x in (self.model(item["pictures"])[0], item["labels"]))

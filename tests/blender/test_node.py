@@ -329,3 +329,16 @@ def test_a_file_with_the_first_format_renders_as_it_did(studio):
     node.node_tree.defocal.far_strength = 1
     lost = min(map(studio.psnr, studio.animation(3), old))
     assert lost < 36, "the limit would let a lost setting pass"
+
+
+def test_a_file_with_the_second_format_renders_as_it_did(studio):
+    """It has two views, and a coloured aperture image, which was taken as grey."""
+    stored = Path(__file__).parents[1] / "stored"
+    bpy.ops.wm.open_mainfile(filepath=str(stored / "node-2.blend"))
+    chosen = graph.defocal_nodes(studio.scene)[0].node_tree.defocal
+    assert (chosen.far_strength, chosen.views, chosen.aperture_colour) == (0.5, 2, 0)
+    studio.use_single_layer_files()
+    old = np.load(stored / "node-2.npz")["frame"]
+    assert studio.psnr(studio.render(), old) > 36
+    chosen.aperture_colour = 1
+    assert studio.psnr(studio.render(), old) < 33, "the limit would let a lost setting pass"

@@ -98,6 +98,14 @@ def aberrated(share, amount):
     return np.interp(share**2, light_within / light_within[-1], lands)
 
 
+def boost(look, rgba, r):
+    """The gain on each of a card's four channels."""
+    bright = (4 * (rgba[..., :3].max(axis=-1) / look.highlight_threshold - 1)).clip(0, 1)
+    blurred = ((np.abs(r) - 1) / 3).clip(0, 1)
+    stops = look.highlight_boost * np.prod([t * t * (3 - 2 * t) for t in (bright, blurred)], axis=0)
+    return 2 ** (stops[..., None] * np.array([1, 1, 1, 0]))
+
+
 def truth(look, lens=LENS, cards=CARDS, rays=500):
     """RGB at the scored pixels."""
     steps = np.arange(rays)
@@ -125,6 +133,8 @@ def truth(look, lens=LENS, cards=CARDS, rays=500):
                     q = q - 0.5 * abs(look.swirl) * axis * (q * axis.conj()).real
                 moved = (r - np.abs(r) * look.fringes * fringe) * q
                 front = seen(card, x - moved.real / lens.ratio, y - moved.imag)
+                if look.highlight_boost:
+                    front = front * boost(look, front, r)
                 colour = front[..., channels] + (1 - front[..., 3:]) * colour
             total[..., channels] += passes[..., channels] * colour
         light += passes

@@ -79,6 +79,14 @@ def test_where_nothing_is_hidden_it_is_close_on_each_side_of_focus(name, depth):
     assert psnr(blurred(shot(cards=cards), look), truth(look, cards=cards)) > 38
 
 
+@pytest.mark.parametrize("depth", [1.2, 10])
+def test_boosted_highlights_blur_as_brighter_lights_would(depth):
+    """On one plane: a lamp that is hidden cannot be guessed, and a boost doubles that error."""
+    look, cards = Look(highlight_boost=1), ((depth, wall),)
+    view, true = shot(cards=cards), truth(look, cards=cards)
+    assert psnr(blurred(view, look), true) > 38 > psnr(blurred(view, None), true)
+
+
 def test_at_rest_the_model_runs_as_it_does_alone(views):
     rgba, depth, _ = views[0]
     idle = Look(darkening=1, curvature=1, highlight_threshold=0.1, split_angle=30)

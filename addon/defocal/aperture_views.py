@@ -136,10 +136,10 @@ class _Blur:
             moved = self._radius_at(self.views[-1].viewpoint.focus)
             reach = largest_of([self._radius(wide.depth)]) * aperture_extent(aperture) + abs(moved)
             if moves_focus(self.look):
-                reach += largest_of([self._focus_shift()]) * (aperture_extent(aperture) + 1)
+                reach += largest_of([self._focus_shift]) * (aperture_extent(aperture) + 1)
             seen = min(wide.depth.shape) * (1 / wide.viewpoint.zoom - 1) / 2
             self.room = math.ceil(min(reach + LOBES, seen))
-            self.surround = Surround(wide, lambda depth: self._radius(depth) - moved, self.room)
+            self.surround = Surround(wide, self._parallax, self.room)
 
     def of_all(self) -> Pixels:
         places = [self._place(view.viewpoint) for view in self.views]
@@ -195,10 +195,9 @@ class _Blur:
     @cached_property
     def _pooled(self) -> ApertureView:
         centre, *others = self.views
-        moved = self._radius_at(self.views[-1].viewpoint.focus)
-        seen = ((v.rgba, self._radius(v.depth) - moved, self._place(v.viewpoint)) for v in others)
+        seen = ((v.rgba, self._parallax(v.depth), self._place(v.viewpoint)) for v in others)
         with np.errstate(invalid="ignore", over="ignore"):  # the model clears NaN and Inf
-            rgba = pooled_view(centre.rgba, self._radius(centre.depth) - moved, seen)
+            rgba = pooled_view(centre.rgba, self._parallax(centre.depth), seen)
         return centre._replace(rgba=rgba)
 
     def _blurred(
@@ -206,7 +205,7 @@ class _Blur:
     ) -> Pixels:
         moved: Any = self._radius_at(view.viewpoint.focus)
         if moves_focus(self.look):  # each pixel then has a focus, and so a shift, of its own
-            moved = moved + self._focus_shift()
+            moved = moved + self._focus_shift
         down, across = -place[1] * moved, place[0] * moved
         farthest = math.hypot(np.abs(down).max(), np.abs(across).max())
         needed = share.size * self.room / aperture_extent(self.aperture) + farthest
@@ -239,9 +238,14 @@ class _Blur:
     def _radius(self, depth: Pixels) -> Pixels:
         return self.lens.blur_radius(depth, self.frame_width, self.pixel_aspect)
 
+    def _parallax(self, depth: Pixels) -> Pixels:
+        """The pixels that each point moves between the views, for a step of 1 in place."""
+        return self._radius(depth) - self._radius_at(self.views[-1].viewpoint.focus)
+
     def _look_radius(self, depth: Pixels, margin: int) -> Pixels:
         return blur_radius(self.lens, self.look, self.bokeh.frame.grown(margin), depth)
 
+    @cached_property
     def _focus_shift(self) -> Pixels:
         return focus_shift(self.lens, self.look, self.bokeh.frame, self.views[0].depth.shape)
 

@@ -14,7 +14,7 @@ import numpy as np
 from ..cores import one_blas_thread, runs, side_by_side
 from ..look.bokeh import Bokeh
 from ..optics.depth import Pixels
-from ..optics.layer_blur import over, with_limits
+from ..optics.layer_blur import BURYING, over, with_limits
 from ..optics.planes import enlarged, neighbours, pooled, window
 from ..optics.spacing import layer_radius
 from ..progress import Report
@@ -24,7 +24,6 @@ from .wide import BLOCK, CELL, Entries, by_layer, pooling_for, with_wide
 
 STEPS, SURFACE_STEPS = 100, 30  # of the progress: all, and those that go to the model
 FULL_SIZE, HALF_SIZE = layer_radius(12) + 0.1, layer_radius(32) + 0.1  # px of radius
-BURYING = (10.0, 14.0)  # px of near blur over which what shows through a near thing is smoothed
 SOFTENING = 5  # px a side, over which doubtful detail is spread
 
 Band = tuple[int, int]  # the scale, and the side of focus: -1, 1, or 0 for the band around it

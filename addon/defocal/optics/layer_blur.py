@@ -19,6 +19,9 @@ LEAST_SEEN = 1e-3
 # far layer does not, since a small gap in a sharp subject must show it at full strength.
 FADE_BELOW = 0.35
 FADE_PAST = -8.5  # px of radius; a narrower layer has no room for a fade
+# Pixels of near blur over which what shows through a near thing comes to be smoothed. From 10, all
+# of that thing is in the layers that are blurred at half size.
+BURYING = (10.0, 14.0)
 FULLY_PRESENT = 0.02  # the coverage from which a pixel counts in full against that fade
 # Of a reduced picture's difference from its 3x3 means. This much best restores the rims of bokeh.
 SHARPENING = 0.7

@@ -51,14 +51,15 @@ class Inputs:
     def centre(self, optics: Optics) -> tuple[Passes, Optics, list[str]]:
         """The central view with planar Z, the optics that suit it, and remarks for the panel."""
         centre, use = self._centre, optics.depth_use
+        is_set = (use.kind, use.scale) != ("AUTO", 1)
         remarks: list[str] = []
         if self._file and self._has_files_depth:
             depth, lens, remarks = image_files.planar_z(self._file, optics.lens, use)
             centre = centre if depth is centre.depth else replace(centre, depth=depth)
             optics = replace(optics, lens=lens)
-        elif (use.kind, use.scale) != ("AUTO", 1):
+        elif is_set:
             raise DefocalError(self._unread or image_files.NEEDS_A_FILE)
-        if self._at_hand() and (use.kind, use.scale) != ("AUTO", 1):
+        if self._at_hand() and is_set:
             raise DefocalError("aperture views hold Z: reset Depth Holds and Depth Scale")
         if len(self._at_hand()) > 1 and not self.source.has_views:
             remarks.append("Only the central view is used, as the others cannot reach the node")

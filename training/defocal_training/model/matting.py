@@ -7,15 +7,13 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from defocal.model.wide import BLOCK
-from defocal.optics.layer_blur import over
+from defocal.optics.layer_blur import BURYING, over
 
 from .filters import dilated, enlarged, gradient_clipped, reduced, smoothed, with_alpha
 from .guess import FEATURES, first_guess
 from .network import Network
 from .optics.blur import LayeredBlur
 from .surfaces import CHANNELS, ODDS_GAIN, Corrections, surfaces_of
-
-BURYING = (10.0, 14.0)  # px of near blur over which it sets in; from 10, all of it is in `near`
 
 
 class MattingModel(nn.Module):

@@ -6,13 +6,12 @@ from dataclasses import dataclass
 from bpy.types import Node, NodeSocket, NodeTree, Scene
 
 from ...errors import DefocalError
+from ...images.files import READ_ONLY_SUFFIXES, SUFFIXES
 from .. import versions
 from . import group
 
 # A File Output node cannot save where these have moved a picture to.
 _MOVERS = {"TRANSLATE", "TRANSFORM", "STABILIZE2D"}
-
-_READABLE = (".exr", ".png", ".jpg", ".jpeg", ".tif", ".tiff", ".webp")
 
 
 class Links:
@@ -171,7 +170,7 @@ def layer_of(scene: Scene, node: Node) -> Layer | None:
     return None
 
 
-def shows_file(node: Node, suffixes: tuple[str, ...] = _READABLE) -> bool:
+def shows_file(node: Node, suffixes: tuple[str, ...] = SUFFIXES + READ_ONLY_SUFFIXES) -> bool:
     """Whether it is an Image node that shows such a file just as it lies on disk."""
     image = node.image if node.type == "IMAGE" else None
     if image is None or image.packed_file or image.is_dirty:
